@@ -22,6 +22,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"cistern/internal/pause"
 	"cistern/internal/tenant"
 	"cistern/internal/usage"
 	"cistern/snapshot"
@@ -200,7 +201,7 @@ func (f *Fleet) relieve(ctx context.Context) {
 			m := f.takeIdle(restBeforeClose)
 			f.mu.Unlock()
 			if m == nil {
-				sleep(ctx, tick)
+				pause.For(ctx, tick)
 			} else {
 				f.retire(m)
 			}
@@ -231,15 +232,5 @@ func (f *Fleet) Close(ctx context.Context) {
 	}
 	for range closers {
 		<-f.closing
-	}
-}
-
-// sleep waits for d, and reports whether ctx outlasted it.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"cistern/internal/pause"
 )
 
 const (
@@ -24,15 +26,15 @@ const (
 // maintain does the maintenance that falls due, until ctx ends.
 func (f *Fleet) maintain(ctx context.Context) {
 	f.background.Go(func() {
-		for sleep(ctx, tick) {
+		for pause.For(ctx, tick) {
 			f.ticks.Add(1)
 		}
 	})
 	f.background.Go(func() {
-		for sleep(ctx, surveyAfter) && !f.survey(ctx) {
+		for pause.For(ctx, surveyAfter) && !f.survey(ctx) {
 		}
 	})
-	for sleep(ctx, maintainEvery) {
+	for pause.For(ctx, maintainEvery) {
 		var workers errgroup.Group
 		workers.SetLimit(maintainers)
 		for _, name := range f.owing() {

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"cistern/internal/pause"
 	"cistern/internal/tenant"
 )
 
@@ -72,7 +73,7 @@ func (m *Member) account(ctx context.Context, bs ...*tenant.Batch) {
 		return
 	}
 	if hold := f.pacing.charge(l, cost(bs), time.Since(f.started)); hold > 0 {
-		sleep(ctx, hold)
+		pause.For(ctx, hold)
 	}
 }
 

@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"cistern/engine"
+	"cistern/internal/pause"
 	"cistern/internal/tenant"
 	"cistern/snapshot/record"
 )
@@ -118,14 +119,14 @@ func (h *Hub) start(from uint64) {
 func (h *Hub) follow(ctx context.Context) {
 	for ctx.Err() == nil {
 		if err := h.advance(ctx, true); err != nil {
-			sleep(ctx, tick)
+			pause.For(ctx, tick)
 		}
 	}
 }
 
 // keep renews the lease, sends counts that could not be sent, and notices revocations.
 func (h *Hub) keep(ctx context.Context) {
-	for sleep(ctx, min(tick, h.lease/3)) {
+	for pause.For(ctx, min(tick, h.lease/3)) {
 		h.mu.Lock()
 		h.expel()
 		if time.Since(h.renewed) >= h.lease/3 {
@@ -217,15 +218,5 @@ func (h *Hub) expel() {
 				s.end(tenant.ErrWrongToken)
 			}
 		}
-	}
-}
-
-// sleep waits for d, and reports whether ctx outlasted it.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
