@@ -9,7 +9,8 @@ func init() {
 	register("stream", []Command{
 		{Name: "xack", Arity: -4, Flags: Write, Keys: firstKey, Run: cmdXAck},
 		{Name: "xpending", Arity: -3, Keys: firstKey, Run: cmdXPending},
-		{Name: "xclaim", Arity: -6, Flags: Write, Keys: firstKey, Differs: pollDiffers, Run: cmdXClaim},
+		{Name: "xclaim", Arity: -6, Flags: Write, Keys: firstKey, Run: cmdXClaim,
+			Differs: pollDiffers + " `KEEPREF`, which `cistern import` uses, is `JUSTID` that also claims an entry that has been deleted."},
 		{Name: "xautoclaim", Arity: -6, Flags: Write, Keys: firstKey, Differs: pollDiffers, Run: cmdXAutoClaim},
 	})
 }
@@ -109,13 +110,14 @@ type claim struct {
 	time          int64 // to note as the delivery's
 	retries       int64 // to note as the number of deliveries, unless negative
 	force, justID bool
+	keepDeleted   bool
 	claimed       replyList
 }
 
 // take claims one entry if it may. It reports an entry that the stream has lost, which is then no longer pending.
 func (c *Call) take(cl *claim, id streamID) (lost bool) {
 	value, found := cl.s.entries().Get(id.key())
-	if !found {
+	if !found && !cl.keepDeleted {
 		return cl.acknowledge(id)
 	}
 	d := cl.delivery(id)
@@ -146,7 +148,7 @@ func (c *Call) claimedReply(cl *claim) Reply {
 	return cl.claimed.array()
 }
 
-// XCLAIM key group consumer min-idle-time id [id ...] [IDLE ms] [TIME unix-ms] [RETRYCOUNT count] [FORCE] [JUSTID] [LASTID id]
+// XCLAIM key group consumer min-idle-time id [id ...] [IDLE ms] [TIME unix-ms] [RETRYCOUNT count] [FORCE] [JUSTID|KEEPREF] [LASTID id]
 func cmdXClaim(c *Call, args []string) Reply {
 	cl := claim{group: c.groupAt(args[1], args[2]), time: c.Now, retries: -1, claimed: c.list(0)}
 	cl.minIdle = intArgOr(args[4], Error("ERR Invalid min-idle-time argument for XCLAIM"))
@@ -184,6 +186,8 @@ func (c *Call) claimOptions(cl *claim, rest []string) (last streamID) {
 			cl.force = true
 		case is(arg, "justid"):
 			cl.justID = true
+		case is(arg, "keepref"):
+			cl.justID, cl.keepDeleted = true, true
 		case is(arg, "idle") && more:
 			cl.time = c.Now - number("IDLE")
 		case is(arg, "time") && more:

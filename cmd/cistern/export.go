@@ -53,6 +53,7 @@ func (c *exportCmd) Run(ctx context.Context, a *app) error {
 	}
 	return a.print(done, func(w io.Writer) {
 		fmt.Fprintf(w, "Exported %s of tenant %s, as of %s.\n", describe(done.Counts), c.Tenant, moment(done.Time))
+		writeOmissions(w, done.Omitted)
 	})
 }
 

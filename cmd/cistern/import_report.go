@@ -10,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"cistern/internal/transfer"
+	"cistern/internal/transfer/piece"
 )
 
 type importView struct {
@@ -45,7 +46,11 @@ func (v *importView) write(w io.Writer, tenant string) {
 	if v.Expired > 0 {
 		fmt.Fprintf(w, "Left out %s that had expired.\n", count(v.Expired, "key"))
 	}
-	for _, o := range v.Omitted {
+	writeOmissions(w, v.Omitted)
+}
+
+func writeOmissions(w io.Writer, omitted []piece.Omission) {
+	for _, o := range omitted {
 		fmt.Fprintf(w, "Left out: %s (%d)", o.What, o.Count)
 		separator := ": "
 		for _, key := range o.Keys {

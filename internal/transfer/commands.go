@@ -101,7 +101,7 @@ func fillStream(draft string, s *piece.StreamPart, first bool) (commands [][]str
 		add("XGROUP", "CREATECONSUMER", draft, string(c.Group), string(c.Name))
 	}
 	for _, p := range s.Pending {
-		add("XCLAIM", draft, string(p.Group), string(p.Consumer), "0", p.ID, "TIME", itoa(p.Delivered), "RETRYCOUNT", itoa(p.Deliveries), "FORCE", "JUSTID")
+		add("XCLAIM", draft, string(p.Group), string(p.Consumer), "0", p.ID, "TIME", itoa(p.Delivered), "RETRYCOUNT", itoa(p.Deliveries), "FORCE", "KEEPREF")
 	}
 	return commands
 }

@@ -24,6 +24,8 @@ const pinLife = 24 * time.Hour
 type Exported struct {
 	Counts
 	Time int64 `json:"time"`
+	// Omitted is bookkeeping that no command can read.
+	Omitted []piece.Omission `json:"omitted,omitzero"`
 	// Leftover names the export's own checkpoint if it could not be removed. It expires.
 	Leftover string `json:"leftover_checkpoint,omitzero"`
 }
@@ -53,14 +55,15 @@ func Export(ctx context.Context, t *tenant.Tenant, checkpoint string, w io.Write
 	err = walk(ctx, local{view, record.Keys}, out, func(walker *walker) {
 		keys := walker.one("DBSIZE").Int
 		done.Time = walker.now
-		out.file, out.err = jsonl.NewWriter(w, done.Time, keys)
-		walker.check(out.err)
+		file, err := jsonl.NewWriter(w, done.Time, keys)
+		walker.check(err)
+		out.file = file
 		newWalker(ctx, local{view, record.Code}, out).scripts()
 	})
 	if err = errors.Join(err, out.err); err != nil {
 		return done, err
 	}
-	done.Counts = out.Counts
+	done.Counts, done.Omitted = out.Counts, out.omitted
 	return done, out.file.Finish()
 }
 
@@ -84,6 +87,7 @@ type outlet struct {
 	file     *jsonl.Writer
 	progress Progress
 	total    int64
+	omitted  omissions
 	err      error
 }
 
@@ -98,7 +102,9 @@ func (o *outlet) Put(p *piece.Piece) error {
 }
 
 func (o *outlet) Omit(left piece.Omission) {
-	o.err = fmt.Errorf("the export would lack something: %s", left.What)
+	if o.omitted.add(left); !left.Minor {
+		o.err = fmt.Errorf("the export would lack something: %s", left.What)
+	}
 }
 
 // scripts passes on the scripts of a server whose keys are a tenant's

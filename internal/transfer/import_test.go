@@ -152,10 +152,11 @@ func TestExpiredAndRepeatedKeys(t *testing.T) {
 	}
 }
 
-func TestPendingEntryWithoutMessageIsNamed(t *testing.T) {
-	r := mustImport(t, emptyTenant(t), text(`{"key":"s","type":"stream","stream":{"groups":[{"name":"g","last_id":"0-0"}],"pending":[{"group":"g","consumer":"c","id":"1-1"}]}}`))
-	if len(r.Omitted) != 1 || !slices.Equal(r.Omitted[0].Keys, []piece.Text{"s"}) || r.Keys != 1 {
-		t.Errorf("%+v", r)
+func TestPendingEntryWithoutMessageIsReportedToItsReader(t *testing.T) {
+	into := emptyTenant(t)
+	mustImport(t, into, text(`{"key":"s","type":"stream","stream":{"groups":[{"name":"g","last_id":"0-0"}],"pending":[{"group":"g","consumer":"c","id":"1-1"}]}}`))
+	if deleted := flat(on(t, into).do("XAUTOCLAIM", "s", "g", "d", "0", "0").Items[2]); !slices.Equal(deleted, []string{"1-1"}) {
+		t.Errorf("XAUTOCLAIM called %q deleted", deleted)
 	}
 }
 

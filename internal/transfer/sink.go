@@ -51,9 +51,8 @@ type sink struct {
 	named  int64           // drafts so far
 	drafts map[string]bool // that may exist
 
-	total   int64
-	report  Report
-	omitted omissions
+	total  int64
+	report Report
 }
 
 // job is a key, script or library on its way in.
@@ -71,7 +70,7 @@ type job struct {
 func newSink(ctx context.Context, im Importer, total int64, omitted omissions) *sink {
 	return &sink{
 		Importer: im, ctx: ctx, prefix: draftPrefix + rand.Text()[:10] + ":", now: time.Now().UnixMilli(),
-		batch: tenant.Batch{Auth: tenant.Trusted, Unmetered: true}, drafts: map[string]bool{}, total: total, omitted: omitted,
+		batch: tenant.Batch{Auth: tenant.Trusted, Unmetered: true}, drafts: map[string]bool{}, total: total, report: Report{Omitted: omitted},
 	}
 }
 
@@ -100,7 +99,6 @@ func (s *sink) finish(err error) (Report, error) {
 	if len(s.drafts) > 0 && s.do() != nil {
 		err = errors.Join(err, fmt.Errorf("any temporary keys named %s* could not be removed, and will expire in 15 minutes", s.prefix))
 	}
-	s.report.Omitted = s.omitted
 	return s.report, errors.Join(s.err, err)
 }
 
@@ -269,11 +267,7 @@ func (s *sink) do() error {
 // judge notes what the reply to one of a job's commands means for it.
 func (s *sink) judge(j *job, args []string, reply *engine.Reply) {
 	switch {
-	case j.problem != "":
-	case reply.Kind != engine.KindError:
-		if args[0] == "XCLAIM" && len(reply.Items) == 0 {
-			s.omitted.add(piece.Omission{What: "pending entries whose messages had been deleted", Count: 1, Keys: []piece.Text{j.Key}, Minor: true})
-		}
+	case j.problem != "", reply.Kind != engine.KindError:
 	case args[0] != "RENAME" || reply.Str != "ERR no such key":
 		j.problem = reply.Str
 	case args[2] == j.draft && j.lapsedBy <= s.now: // only fields that have expired are missing

@@ -172,14 +172,18 @@ func everyType() (commands [][]string) {
 		XADD stream 1-1 a b
 		XADD stream 2-0 a c
 		XADD stream 3-18446744073709551615 d e f g
-		XDEL stream 2-0
 		XGROUP CREATE stream readers 1-1 ENTRIESREAD 1
+		XCLAIM stream readers bo 0 2-0 TIME 1700000070000 RETRYCOUNT 2 FORCE
+		XDEL stream 2-0
 		XGROUP CREATE stream idle 0
 		XGROUP CREATECONSUMER stream idle nobody
 		XCLAIM stream readers ann 0 1-1 TIME 1700000010000 RETRYCOUNT 3 FORCE
 		PEXPIREAT stream ` + future + `
 		XGROUP CREATE unused readers $ MKSTREAM
-		XADD drained MAXLEN 0 7-7 a b
+		XADD drained 7-7 a b
+		XGROUP CREATE drained readers 7-7
+		XCLAIM drained readers ann 0 7-7 TIME 1700000010000 FORCE
+		XTRIM drained MAXLEN 0
 		XGROUP CREATE big:stream readers 0 MKSTREAM`) {
 		add(strings.Fields(line)...)
 	}
@@ -296,6 +300,18 @@ func TestExportHasEverything(t *testing.T) {
 	if head, err := from.Head(t.Context()); err != nil || len(head.Pins) > 0 {
 		t.Errorf("pins %v, %v", head.Pins, err)
 	}
+}
+
+func TestExportNamesProducersAndGoesOn(t *testing.T) {
+	from, into := emptyTenant(t), emptyTenant(t)
+	on(t, from).do("XADD", "events", "IDMP", "shop", "order-1", "*", "a", "b")
+	var out strings.Builder
+	done, err := Export(t.Context(), from, "", &out, nil)
+	if err != nil || fmt.Sprint(done.Omitted) != fmt.Sprint([]piece.Omission{piece.Producers("events")}) {
+		t.Fatalf("%+v, %v", done, err)
+	}
+	mustImport(t, into, text(out.String()))
+	wantContents(t, into, on(t, from).contents())
 }
 
 type writerFunc func([]byte) (int, error)
