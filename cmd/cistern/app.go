@@ -46,7 +46,7 @@ func (s *size) UnmarshalText(text []byte) error {
 
 // app is what a command runs with.
 type app struct {
-	*globals
+	globals
 	args           []string
 	stdin          io.Reader
 	stdout, stderr io.Writer

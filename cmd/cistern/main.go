@@ -15,29 +15,36 @@ import (
 	"os"
 	"os/signal"
 	"regexp"
+	"slices"
 	"syscall"
 
 	"github.com/alecthomas/kong"
 )
 
-type commands struct {
-	globals
+type command struct {
+	name, group string
+	grammar     any
+	help        string
+}
 
-	Tenant     tenantCmd     `cmd:"" group:"tenants" help:"Create, inspect, change, clone and delete tenants."`
-	Token      tokenCmd      `cmd:"" group:"tenants" help:"Create, list and revoke a tenant's tokens."`
-	Deploy     deployCmd     `cmd:"" group:"tenants" help:"Put a tenant on AWS, or upgrade one or all."`
-	Exec       execCmd       `cmd:"" group:"data" help:"Run Redis commands straight against the store."`
-	Import     importCmd     `cmd:"" group:"data" help:"Copy a live Redis, an RDB file or JSON Lines into a tenant."`
-	Export     exportCmd     `cmd:"" group:"data" help:"Write one moment of a tenant as JSON Lines."`
-	Checkpoint checkpointCmd `cmd:"" group:"data" help:"Keep moments of a tenant's data, and go back to them."`
-	Check      checkCmd      `cmd:"" group:"care" help:"Verify stored objects, and name any that are damaged."`
-	Doctor     doctorCmd     `cmd:"" group:"care" help:"Check a store's conditional writes, permissions and clock."`
-	Codecs     codecsCmd     `cmd:"" group:"care" help:"Try zstd and lz4 on a tenant's own data."`
-	Maintain   maintainCmd   `cmd:"" group:"care" help:"Remove expired keys, merge, and collect garbage now."`
-	Usage      usageCmd      `cmd:"" group:"care" help:"Show what tenants used and what it cost."`
-	Cost       costCmd       `cmd:"" group:"care" help:"Estimate the bill for a workload that has not run yet."`
-	Demo       demoCmd       `cmd:"" group:"care" help:"Create a tenant with usage for the dashboard to show."`
-	Completion completionCmd `cmd:"" help:"Print the script that completes this program in a shell."`
+func commands() []command {
+	return []command{
+		{"tenant", "tenants", new(tenantCmd), "Create, inspect, change, clone and delete tenants."},
+		{"token", "tenants", new(tokenCmd), "Create, list and revoke a tenant's tokens."},
+		{"deploy", "tenants", new(deployCmd), "Put a tenant on AWS, or upgrade one or all."},
+		{"exec", "data", new(execCmd), "Run Redis commands straight against the store."},
+		{"import", "data", new(importCmd), "Copy a live Redis, an RDB file or JSON Lines into a tenant."},
+		{"export", "data", new(exportCmd), "Write one moment of a tenant as JSON Lines."},
+		{"checkpoint", "data", new(checkpointCmd), "Keep moments of a tenant's data, and go back to them."},
+		{"check", "care", new(checkCmd), "Verify stored objects, and name any that are damaged."},
+		{"doctor", "care", new(doctorCmd), "Check a store's conditional writes, permissions and clock."},
+		{"codecs", "care", new(codecsCmd), "Try zstd and lz4 on a tenant's own data."},
+		{"maintain", "care", new(maintainCmd), "Remove expired keys, merge, and collect garbage now."},
+		{"usage", "care", new(usageCmd), "Show what tenants used and what it cost."},
+		{"cost", "care", new(costCmd), "Estimate the bill for a workload that has not run yet."},
+		{"demo", "care", new(demoCmd), "Create a tenant with usage for the dashboard to show."},
+		{"completion", "", new(completionCmd), "Print the script that completes this program in a shell."},
+	}
 }
 
 var groups = kong.Groups{"tenants": "Tenants:", "data": "Data:", "care": "Care and cost:"}
@@ -86,16 +93,15 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 			panic(p)
 		}
 	}()
-	var line commands
-	parser := newParser(&line, kong.Writers(stdout, stderr), kong.BindTo(ctx, (*context.Context)(nil)))
-	completeLine(parser)
 	if len(args) == 0 {
 		args = []string{"--help"}
 	} else if args[0] == "help" {
 		args = append(args[1:len(args):len(args)], "--help")
 	}
-	a := &app{globals: &line.globals, args: args, stdin: stdin, stdout: stdout, stderr: stderr}
+	a := &app{args: args, stdin: stdin, stdout: stdout, stderr: stderr}
 	defer a.close()
+	parser := newParser(&a.globals, args[0], kong.Writers(stdout, stderr), kong.BindTo(ctx, (*context.Context)(nil)))
+	completeLine(parser)
 	parsed, err := parser.Parse(args)
 	if err != nil {
 		a.complain(err)
@@ -118,8 +124,17 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	return exitFailed
 }
 
-func newParser(line *commands, options ...kong.Option) *kong.Kong {
-	return kong.Must(line, append(options, kong.Name("cistern"), kong.Description(description), groups,
+// newParser returns a parser for a line that starts with the word first. Building one is
+// most of a short command's work, so it has only the command of that name, if there is one.
+func newParser(flags *globals, first string, options ...kong.Option) *kong.Kong {
+	wanted := commands()
+	if i := slices.IndexFunc(wanted, func(c command) bool { return c.name == first }); i >= 0 {
+		wanted = wanted[i : i+1]
+	}
+	for _, c := range wanted {
+		options = append(options, kong.DynamicCommand(c.name, c.help, c.group, c.grammar))
+	}
+	return kong.Must(flags, append(options, kong.Name("cistern"), kong.Description(description), groups,
 		kong.DefaultEnvars("CISTERN"), kong.Vars{"version": version()}, kong.Exit(func(status int) { panic(exit(status)) }),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true, WrapUpperBound: 110}))...)
 }

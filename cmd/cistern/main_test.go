@@ -228,7 +228,7 @@ func TestHelpAndManualCoverEveryCommand(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	o, parser := operator{t: t}, newParser(new(commands))
+	o, parser := operator{t: t}, newParser(new(globals), "")
 	for _, command := range parser.Model.Leaves(true) {
 		words := strings.Fields(command.Path())
 		examples := regexp.MustCompile(`(?m)^ .*cistern `+command.Path()+`\b`).FindAllString(o.ok(append(words, "--help")...), -1)
