@@ -24,16 +24,16 @@ type deployCmd struct {
 	All  bool   `help:"Upgrade every tenant of the fleet."`
 	fleetFlag
 
-	Endpoint       string `enum:",function-url,http-api" default:"" placeholder:"KIND" help:"function-url (at first) or http-api."`
-	Arch           string `enum:",arm64,x86_64" default:"" placeholder:"ARCH" help:"arm64 (at first) or x86_64."`
-	FunctionMemory string `placeholder:"MB" help:"The function's memory (512 at first)."`
-	Timeout        string `placeholder:"SECONDS" help:"How long a request may last (29 at first)."`
-	LogRetention   string `placeholder:"DAYS" help:"How long logs are kept (30 at first)."`
-	Maintenance    string `placeholder:"SCHEDULE" help:"When an idle tenant is tidied (\"rate(1 hour)\" at first)."`
-	Monitoring     *bool  `negatable:"" help:"CloudWatch metrics, alarms and a dashboard, which AWS bills monthly."`
-	AlarmTopic     string `placeholder:"ARN" help:"An SNS topic for those alarms."`
-	ExpressZone    string `placeholder:"ZONE" help:"Start the fleet in S3 Express One Zone, in a zone such as use1-az4."`
-	Function       string `placeholder:"ZIP" predictor:"file" help:"The function's zip, if not the one beside this program or built from its checkout."`
+	Endpoint       string  `enum:",function-url,http-api" default:"" placeholder:"KIND" help:"function-url (at first) or http-api."`
+	Arch           string  `enum:",arm64,x86_64" default:"" placeholder:"ARCH" help:"arm64 (at first) or x86_64."`
+	FunctionMemory string  `placeholder:"MB" help:"The function's memory (512 at first)."`
+	Timeout        string  `placeholder:"SECONDS" help:"How long a request may last (29 at first)."`
+	LogRetention   string  `placeholder:"DAYS" help:"How long logs are kept (30 at first)."`
+	Maintenance    string  `placeholder:"SCHEDULE" help:"When an idle tenant is tidied (\"rate(1 hour)\" at first)."`
+	Monitoring     *bool   `negatable:"" help:"CloudWatch metrics, alarms and a dashboard, which AWS bills monthly."`
+	AlarmTopic     *string `placeholder:"ARN" help:"An SNS topic for those alarms; empty for none."`
+	ExpressZone    string  `placeholder:"ZONE" help:"Start the fleet in S3 Express One Zone, in a zone such as use1-az4."`
+	Function       string  `placeholder:"ZIP" predictor:"file" help:"The function's zip, if not the one beside this program or built from its checkout."`
 }
 
 func (*deployCmd) Help() string {
@@ -50,11 +50,14 @@ func (c *deployCmd) parameters() map[string]string {
 	for name, value := range map[string]string{
 		"Endpoint":     map[string]string{"function-url": "FunctionUrl", "http-api": "HttpApi"}[c.Endpoint],
 		"Architecture": c.Arch, "MemorySize": c.FunctionMemory, "Timeout": c.Timeout, "LogRetentionDays": c.LogRetention,
-		"MaintenanceSchedule": c.Maintenance, "AlarmTopic": c.AlarmTopic,
+		"MaintenanceSchedule": c.Maintenance,
 	} {
 		if value != "" {
 			given[name] = value
 		}
+	}
+	if c.AlarmTopic != nil {
+		given["AlarmTopic"] = *c.AlarmTopic
 	}
 	if c.Monitoring != nil {
 		given["Monitoring"] = strconv.FormatBool(*c.Monitoring)
@@ -143,9 +146,11 @@ func (a *app) firstToken(ctx context.Context, name string) (string, error) {
 	return token, err
 }
 
+func (a *app) inS3() bool { return strings.HasPrefix(a.Store, s3store.Scheme) }
+
 // fleet connects to CloudFormation. A fleet has no use for the default store, which is a directory.
 func (a *app) fleet(ctx context.Context, o deploy.Options) (*deploy.Fleet, error) {
-	if strings.HasPrefix(a.Store, s3store.Scheme) {
+	if a.inS3() {
 		o.Store = a.Store
 	} else if a.Store != ".cistern" {
 		return nil, usageError(fmt.Sprintf("a deployed tenant's store is in S3, which %q is not", a.Store))
@@ -166,15 +171,11 @@ type stackFlags struct {
 
 // removeStack reports whether it removed one.
 func (f stackFlags) removeStack(ctx context.Context, a *app, name string) (bool, error) {
-	inS3 := strings.HasPrefix(a.Store, s3store.Scheme)
 	if !f.Stack {
-		if inS3 {
+		if a.inS3() {
 			a.note("If %s was deployed, its stack stays: --stack --yes deletes that too.", name)
 		}
 		return false, nil
-	}
-	if !inS3 {
-		return false, usageError("--stack needs the deployed tenant's --store, which is in S3")
 	}
 	fleet, err := a.fleet(ctx, deploy.Options{Name: f.Fleet})
 	if err != nil {

@@ -44,13 +44,14 @@ func TestDeployLifeCycle(t *testing.T) {
 	newcomer.fails(1, "not a Linux program for x86_64", "deploy", "acme", "--arch", "x86_64")
 	newcomer.fails(1, "not a valid zip", "deploy", "acme", "--function", "deploy.go")
 	operator{t: t, store: t.TempDir()}.fails(2, "is in S3", "deploy", "acme")
+	newOperator(t).fails(2, "is in S3", "tenant", "delete", "acme", "--stack")
 	if changes := aws.Changes(); changes != nil {
 		t.Fatalf("refused commands made %q", changes)
 	}
 
 	aws.Fail("cistern--acme", "no more roles")
 	newcomer.fails(1, "no more roles", "deploy", "acme")
-	made := decoded[object](newcomer, "deploy", "acme", "--monitoring", "--endpoint", "http-api")
+	made := decoded[object](newcomer, "deploy", "acme", "--monitoring", "--alarm-topic", "arn:topic", "--endpoint", "http-api")
 	o := operator{t: t, store: made["store"].(string)}
 	if reply, err := o.withToken("acme", made["token"], "SET", "k", "v"); reply != "OK" {
 		t.Fatalf("%v: %q, %v", made, reply, err)
@@ -59,7 +60,13 @@ func TestDeployLifeCycle(t *testing.T) {
 	if aws.Stack("cistern--acme").Resources["Dashboard"].Type == "" {
 		t.Error("monitoring did not last")
 	}
-	all := decoded[[]object](o, "deploy", "--all", "--no-monitoring")
+	if topic := aws.Stack("cistern--acme").Parameters["AlarmTopic"]; topic != "arn:topic" {
+		t.Errorf("the alarms' topic became %q", topic)
+	}
+	all := decoded[[]object](o, "deploy", "--all", "--no-monitoring", "--alarm-topic", "")
+	if topic := aws.Stack("cistern--acme").Parameters["AlarmTopic"]; topic != "" {
+		t.Errorf("the alarms' topic is still %q", topic)
+	}
 	if len(all) != 1 || all[0]["change"] != "updated" || aws.Stack("cistern--acme").Resources["Dashboard"].Type != "" {
 		t.Errorf("an upgrade gave %v", all)
 	}

@@ -32,6 +32,13 @@ func (*execCmd) Help() string {
 const maxCommandLine = 64 << 20
 
 func (c *execCmd) Run(ctx context.Context, a *app) error {
+	// The parser's copy of the arguments has lost any bytes that are not UTF-8.
+	args := a.args[len(a.args)-len(c.Command):]
+	if len(args) > 0 && args[0] == "--" {
+		args = args[1:]
+	} else if flag := lateFlag(args); flag != "" {
+		return usageError(flag + " goes before the command; if it is an argument, put -- before the command")
+	}
 	t, _, err := a.tenant(ctx, c.Tenant)
 	if err != nil {
 		return err
@@ -42,11 +49,6 @@ func (c *execCmd) Run(ctx context.Context, a *app) error {
 		s.format = writeResult
 	case c.Raw == nil && isTerminal(a.stdout), c.Raw != nil && !*c.Raw:
 		s.format = writeFormatted
-	}
-	// The parser's copy of the arguments has lost any bytes that are not UTF-8.
-	args := a.args[len(a.args)-len(c.Command):]
-	if len(args) > 0 && args[0] == "--" {
-		args = args[1:]
 	}
 	switch fd, interactive := terminal(a.stdin); {
 	case len(args) > 0:
@@ -63,6 +65,18 @@ func (c *execCmd) Run(ctx context.Context, a *app) error {
 		return errReported
 	}
 	return nil
+}
+
+// lateFlag finds, among a command's arguments, what looks meant to choose where it runs.
+// Taken for data, "DEL k -t acme" would delete three keys of the default tenant.
+func lateFlag(args []string) string {
+	for i, arg := range args {
+		name, _, hasValue := strings.Cut(arg, "=")
+		if (name == "-t" || name == "--tenant" || name == "--store") && (hasValue || i < len(args)-1) {
+			return name
+		}
+	}
+	return ""
 }
 
 // readCommands runs lines up to the first that cannot be split. Those that have arrived together are one batch.

@@ -84,6 +84,9 @@ func (s *session) finish(ctx context.Context) error {
 
 func (s *session) transact(ctx context.Context, name string, keys []string) error {
 	switch {
+	case s.inMulti && name == "multi":
+		s.show(engine.Error("ERR MULTI calls can not be nested"))
+		return nil
 	case s.inMulti && name != "exec" && name != "discard":
 		s.show(engine.Errorf("ERR %s inside MULTI is not allowed", strings.ToUpper(name)))
 		return nil

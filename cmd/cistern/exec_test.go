@@ -19,6 +19,18 @@ func TestExecArguments(t *testing.T) {
 	o.fails(1, `{"error":"WRONGTYPE`, "exec", "--json", "GET", "l")
 }
 
+func TestExecRefusesToRunInAnotherPlaceThanALateFlagNames(t *testing.T) {
+	t.Setenv("CISTERN_TENANT", "acme")
+	o := newOperator(t)
+	o.ok("exec", "SET", "k", "v")
+	for _, late := range [][]string{{"-t", "other"}, {"--tenant", "other"}, {"--store=elsewhere"}, {"--tenant", "other", "--json"}} {
+		o.fails(2, "goes before the command", append([]string{"exec", "DEL", "k"}, late...)...)
+	}
+	o.prints("v\n", "exec", "GET", "k")
+	o.prints("1\n", "exec", "--", "DEL", "k", "-t", "other")
+	o.prints("OK\n", "exec", "SET", "k", "--tenant")
+}
+
 func TestValuesStayText(t *testing.T) {
 	o := newOperator(t)
 	const value = "é\x1b]0;title\a\u009b\u202e\"\\"
@@ -33,6 +45,7 @@ func TestExecLines(t *testing.T) {
 	o.typing("\ufeffSET k 'a b'\r\n\r\nget k").prints("OK\na b\n", "exec")
 	o.typing("INCR k\nSET n 1\n").fails(1, "not an integer or out of range\nOK\n", "exec")
 	o.typing("INCR n\nSET k \"open\nINCR n\n").fails(1, "line 2 has unbalanced quotes", "exec")
+	o.typing("MULTI\nMULTI\nDISCARD\n").fails(1, "ERR MULTI calls can not be nested", "exec")
 	o.typing("MULTI\nINCR n\n").fails(1, "MULTI had no EXEC", "exec")
 	o.typing("MULTI\nINCR n\nNONSENSE\nEXEC\n").fails(1, "EXECABORT", "exec")
 	o.typing("GET n\nquit\nGET n\n").prints("2\n", "exec")

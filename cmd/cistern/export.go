@@ -26,6 +26,9 @@ func (*exportCmd) Help() string {
 
 func (c *exportCmd) Run(ctx context.Context, a *app) error {
 	t, _, err := a.tenant(ctx, c.Tenant)
+	if err == nil && c.Checkpoint != "" {
+		t, _, err = a.checkpoint(ctx, c.Tenant, c.Checkpoint)
+	}
 	if err != nil {
 		return err
 	}

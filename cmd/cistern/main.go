@@ -16,6 +16,7 @@ import (
 	"os/signal"
 	"regexp"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -153,5 +154,5 @@ var credentials = regexp.MustCompile(`:/+.*@`)
 func hideCredentials(s string) string { return credentials.ReplaceAllString(s, "://***@") }
 
 func (a *app) complain(err error) {
-	fmt.Fprintln(a.stderr, "cistern:", printable(hideCredentials(err.Error()), "\n"))
+	fmt.Fprintln(a.stderr, "cistern:", printable(hideCredentials(strings.TrimPrefix(err.Error(), "ERR ")), "\n"))
 }

@@ -210,6 +210,9 @@ func (*tenantDeleteCmd) Help() string {
 }
 
 func (c *tenantDeleteCmd) Run(ctx context.Context, a *app) error {
+	if c.Stack && !a.inS3() {
+		return usageError("--stack needs the deployed tenant's --store, which is in S3")
+	}
 	t, head, missing := a.tenant(ctx, c.Name)
 	if t == nil || missing != nil && !c.Yes {
 		return missing

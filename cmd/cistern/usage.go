@@ -37,7 +37,7 @@ func (c *usageCmd) Run(ctx context.Context, a *app) error {
 		return usageError("give --csv or --json, not both")
 	}
 	if _, err := usage.ParsePeriod(c.Range, time.Now()); err != nil {
-		return usageError(strings.TrimPrefix(err.Error(), "ERR "))
+		return usageError(err.Error())
 	}
 	root, err := a.store(ctx)
 	if err != nil {
