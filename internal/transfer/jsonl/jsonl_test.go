@@ -101,16 +101,27 @@ func TestBadLinesAreNamed(t *testing.T) {
 		`{"type":"end","lines":7}`:             "line 3: the export had 7 lines",
 		`{"type":"cistern-export"}`:            "line 3: the export has version 0",
 		`{"key":"a","type":"set","value":"b"}`: `line 3: a set has "items", not "value"`,
-		`{"key":"a","type":"zset","members":[{"name":"b"}]}`:                 `line 3: "members/0": want "name" and "score"`,
-		`{"key":"a","type":"hash","fields":[{"name":"b"}]}`:                  `line 3: "fields/0": want "name" and "value"`,
-		`{"key":"a","type":"string","value":"b","expires":1900000000}`:       "must be a Unix time in milliseconds",
-		`{"key":"a","type":"list","items":["b"],"more":true}`:                `stops at line 3, within key "a"`,
-		`{"key":"a","type":"set","items":["b"],"more":true}` + "\n" + sample: `line 4: the line before promised more of the set "a"`,
+		`{"key":"a","type":"zset","members":[{"name":"b"}]}`:                                      `line 3: "members/0": want "name" and "score"`,
+		`{"key":"a","type":"hash","fields":[{"name":"b"}]}`:                                       `line 3: "fields/0": want "name" and "value"`,
+		`{"key":"a","type":"string","value":"b","expires":1900000000}`:                            "must be a Unix time in milliseconds",
+		`{"key":"a","type":"list","items":["b"],"more":true}`:                                     `stops at line 3, within key "a"`,
+		`{"key":"a","type":"json","value":{"age":30}}`:                                            `want a string or {"base64"`,
+		`{"key":"a","type":"string","value":"b","expires":1900000000000.0}`:                       `line 3: "expires" must be a whole number`,
+		`{"key":"a","type":"stream","stream":{"entries":[{"id":"MAXLEN","fields":["0","1-1"]}]}}`: `line 3: "id" is "MAXLEN", and must be`,
+		`{"key":"a","type":"stream","stream":{"entries":[{"id":"1-1","fields":["b"]}]}}`:          `line 3: the "fields" of entry 1-1 must be`,
+		`{"key":"a","type":"stream","stream":{"state":{"last_id":"1-1"}}}`:                        `line 3: "max_deleted_id" is "", and must be`,
+		`{"key":"a","type":"set","items":["b"],"more":true}` + "\n" + sample:                      `line 4: the line before promised more of the set "a"`,
 	} {
 		_, err := read(`{"key":"k","type":"string","value":"v"}` + "\n\n" + line)
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", line, err, want)
 		}
+	}
+}
+
+func TestAnotherKindOfFileIsCalledSo(t *testing.T) {
+	if _, err := read("\x1f\x8b\x08"); err == nil || !strings.Contains(err.Error(), "uncompressed") {
+		t.Errorf("gzip gave %v", err)
 	}
 }
 

@@ -3,9 +3,11 @@ package jsonl
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -40,8 +42,11 @@ func Read(r io.Reader, to piece.Receiver) error {
 		if len(text) == 0 {
 			continue
 		}
-		empty = false
 		isPiece, err := f.parse(text)
+		if err != nil && empty && text[0] != '{' {
+			err = fmt.Errorf("%w; only JSON Lines and Redis's RDB files are read, uncompressed", err)
+		}
+		empty = false
 		if err != nil && lines.Err() != nil {
 			return lines.Err() // the line is only what came before the failure
 		}
@@ -172,7 +177,41 @@ func (l *line) check(continues bool) error {
 			return err
 		}
 	}
-	return checkDeadline(l.Expires)
+	return cmp.Or(checkDeadline(l.Expires), checkStream(l.Stream))
+}
+
+// checkStream refuses what the commands that store a stream would take for options.
+func checkStream(s *piece.StreamPart) (err error) {
+	if s == nil {
+		return nil
+	}
+	checkID := func(member, id string) {
+		ms, seq, hasSeq := strings.Cut(id, "-")
+		if err == nil && (!isCount(ms) || hasSeq && !isCount(seq)) {
+			err = fmt.Errorf("%q is %s, and must be a stream ID such as 1700000000000-0", member, piece.Text(id).Quote())
+		}
+	}
+	for _, e := range s.Entries {
+		if checkID("id", e.ID); err == nil && (len(e.Fields) == 0 || len(e.Fields)%2 != 0) {
+			return fmt.Errorf(`the "fields" of entry %s must be names and values in turn`, e.ID)
+		}
+	}
+	if s.State != nil {
+		checkID("last_id", s.State.LastID)
+		checkID("max_deleted_id", s.State.MaxDeletedID)
+	}
+	for _, g := range s.Groups {
+		checkID("last_id", g.LastID)
+	}
+	for _, p := range s.Pending {
+		checkID("id", p.ID)
+	}
+	return err
+}
+
+func isCount(digits string) bool {
+	_, err := strconv.ParseUint(digits, 10, 64)
+	return err == nil
 }
 
 // checkDeadline refuses a count of seconds or a time to live, which would pass
@@ -199,6 +238,8 @@ func explain(err error) error {
 		return err
 	case meaning.JSONPointer == "":
 		return errors.New("each line must be one JSON object")
+	case errors.Is(err, strconv.ErrSyntax):
+		return fmt.Errorf("%q must be a whole number, in digits alone", meaning.JSONPointer[1:])
 	case meaning.Err == nil:
 		return fmt.Errorf("%q holds the wrong kind of value", meaning.JSONPointer[1:])
 	}

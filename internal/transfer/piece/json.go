@@ -34,10 +34,9 @@ var errNotText = errors.New(`want a string or {"base64":"…"}`)
 func (t *Text) UnmarshalJSONFrom(in *jsontext.Decoder) error {
 	if in.PeekKind() == '{' {
 		var b binary
-		if err := json.UnmarshalDecode(in, &b); err != nil {
+		if err := json.UnmarshalDecode(in, &b); err != nil && !errors.Is(err, json.ErrUnknownName) {
 			return err
-		}
-		if b.Base64 == nil {
+		} else if err != nil || b.Base64 == nil {
 			return errNotText
 		}
 		raw, err := base64.StdEncoding.DecodeString(*b.Base64)
