@@ -65,9 +65,12 @@ func bitUnitArg(s string) int {
 	return 8
 }
 
-// bitRange turns inclusive indexes in some unit into a range of e's bits.
-func bitRange(e *record.Entry, start, stop int64, unit int) (from, to int) {
+// bitRange turns inclusive indexes in some unit into a range of e's bits, which the command will read.
+func (c *Call) bitRange(e *record.Entry, start, stop int64, unit int) (from, to int) {
 	from, to = clampedRange(start, stop, stringLen(e)*8/unit)
+	if !isChunked(e) {
+		c.passOver((to - from) * unit / 8)
+	}
 	return from * unit, to * unit
 }
 
@@ -82,7 +85,7 @@ func cmdBitCount(c *Call, args []string) Reply {
 		unit = bitUnitArg(args[4])
 	}
 	e := c.read(args[1], record.String)
-	from, to := bitRange(e, start, stop, unit)
+	from, to := c.bitRange(e, start, stop, unit)
 	if from == to || start < 0 && stop < start {
 		return Int(0)
 	}
@@ -132,7 +135,7 @@ func cmdBitPos(c *Call, args []string) Reply {
 	if !e.Exists() {
 		return Int(-bit)
 	}
-	from, to := bitRange(e, start, stop, unit)
+	from, to := c.bitRange(e, start, stop, unit)
 	at := findBit(e, from, to, bit == 1)
 	// With no end given, a string counts as followed by zeros.
 	if at == to && (bit == 1 || len(args) > 4 || from == to) {
@@ -215,6 +218,7 @@ func cmdBitOp(c *Call, args []string) Reply {
 	require(!negates || length <= MaxChange, errResultTooLarge)
 	// Only NOT makes anything of a chunk that no source has.
 	stored := make([]bool, (length+chunkSize-1)/chunkSize)
+	c.passOver(len(stored))
 	for _, e := range sources {
 		for at, part := range stringParts(e, 0, stringLen(e)) {
 			for number := at / chunkSize; number*chunkSize < at+len(part); number++ {
@@ -226,6 +230,7 @@ func cmdBitOp(c *Call, args []string) Reply {
 	for number := range stored {
 		if stored[number] || negates {
 			size := min(chunkSize, length-number*chunkSize)
+			c.passOver(len(sources) * size)
 			chunks = appendChunk(chunks, number, combineChunk(sources, number, size, apply))
 		}
 	}

@@ -147,8 +147,8 @@ func cmdCommandList(c *Call, args []string) Reply {
 		case "aclcat":
 			keep = func(cmd *Command) bool { return slices.Contains(cmd.categories(), "@"+value) }
 		case "pattern":
-			glob := globArg(value)
-			keep = func(cmd *Command) bool { return glob.Match(cmd.Name) }
+			matches := c.globArg(value)
+			keep = func(cmd *Command) bool { return matches(cmd.Name) }
 		default:
 			return errSyntax
 		}

@@ -147,23 +147,23 @@ func errFunctionSyntax(args []string) Reply {
 
 // FUNCTION LIST [LIBRARYNAME pattern] [WITHCODE]
 func cmdFunctionList(c *Call, args []string) Reply {
-	var pattern *Glob
+	var matches func(string) bool
 	withCode := false
 	for i := 2; i < len(args); i++ {
 		switch {
 		case !withCode && is(args[i], "withcode"):
 			withCode = true
-		case pattern == nil && is(args[i], "libraryname"):
+		case matches == nil && is(args[i], "libraryname"):
 			i++
 			require(i < len(args), Error("ERR library name argument was not given"))
-			pattern = globArg(strings.ToLower(args[i]))
+			matches = c.globArg(strings.ToLower(args[i]))
 		default:
 			fail(Error("ERR Unknown argument " + clip(args[i], 128)))
 		}
 	}
 	list := c.list(0)
 	for _, library := range c.libraries() {
-		if pattern != nil && !pattern.Match(lower(library.Key)) {
+		if matches != nil && !matches(lower(library.Key)) {
 			continue
 		}
 		functions := Array()

@@ -40,12 +40,17 @@ func CompileGlob(pattern string) *Glob {
 	}
 }
 
-// globArg compiles a pattern argument.
-func globArg(pattern string) *Glob {
+// globArg compiles a pattern argument into a test of names. Both count toward a script's budget.
+func (c *Call) globArg(pattern string) (matches func(string) bool) {
 	if len(pattern) > MaxPattern {
 		fail(Errorf("ERR pattern is longer than the limit of %d bytes", MaxPattern))
 	}
-	return CompileGlob(pattern)
+	c.db.Visits += 4 * len(pattern)
+	glob := CompileGlob(pattern)
+	return func(s string) bool {
+		c.passOver(len(s) * (1 + len(pattern)/64))
+		return glob.Match(s)
+	}
 }
 
 // compileGlobPart compiles p up to its first star.

@@ -95,6 +95,7 @@ func (c *Call) addSparse(e *record.Entry, elements []string) bool {
 	old, changed := counterBytes(e), !e.Exists()
 	counter := hll.Counter(append(make([]byte, 0, len(old)+8), old...))
 	for _, element := range elements {
+		c.passOver(len(old))
 		raised, ok := counter.Add(hll.MarkOf(element))
 		require(ok, errCorruptCounter)
 		changed = changed || raised

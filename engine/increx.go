@@ -102,7 +102,9 @@ func cmdIncrEx(c *Call, args []string) Reply {
 	e := c.read(args[1], record.String)
 	old := o.number(counterText(e), "value")
 	require(!old.IsInf(), Error("ERR value cannot be Infinity"))
-	sum := new(big.Float).Add(old, o.number(by, "Increment"))
+	increment := o.number(by, "Increment")
+	c.chargeLongDoubles(old, increment)
+	sum := new(big.Float).Add(old, increment)
 	if (sum.Cmp(low) < 0 || sum.Cmp(high) > 0 || !fitsLongDouble(sum)) && !o.has("saturate") {
 		return Array(o.reply(old), o.reply(new(big.Float)))
 	}

@@ -93,9 +93,9 @@ func cmdConfigGet(c *Call, args []string) Reply {
 	}
 	var found []Reply
 	for _, pattern := range args[2:] {
-		glob := globArg(lower(pattern))
+		wanted := c.globArg(lower(pattern))
 		parameters = slices.DeleteFunc(parameters, func(p [2]string) bool {
-			matches := glob.Match(p[0])
+			matches := wanted(p[0])
 			if matches {
 				found = append(found, Bulk(p[0]), Bulk(p[1]))
 			}

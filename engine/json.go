@@ -87,22 +87,22 @@ func cmdJSONSet(c *Call, args []string) Reply {
 		condition = lower(args[4])
 		require(len(args) == 5 && (condition == "nx" || condition == "xx"), errSyntax)
 	}
-	return okIf(c.setJSON(args[1], pathArg(args[2]), jsonArg(args[3]), condition, false))
+	return okIf(c.setJSON(args[1], c.pathArg(args[2]), c.jsonArg(args[3]), condition, false))
 }
 
 // JSON.MSET key path value [key path value ...]
 func cmdJSONMSet(c *Call, args []string) Reply {
 	require(len(args)%3 == 1, errArity(c.cmd.Name))
 	for set := range slices.Chunk(args[1:], 3) {
-		path := pathArg(set[1])
-		require(c.setJSON(set[0], path, jsonArg(set[2]), "", false), errNoPath(path))
+		path := c.pathArg(set[1])
+		require(c.setJSON(set[0], path, c.jsonArg(set[2]), "", false), errNoPath(path))
 	}
 	return OK
 }
 
 // JSON.MERGE key path patch
 func cmdJSONMerge(c *Call, args []string) Reply {
-	return okIf(c.setJSON(args[1], pathArg(args[2]), jsonArg(args[3]), "", true))
+	return okIf(c.setJSON(args[1], c.pathArg(args[2]), c.jsonArg(args[3]), "", true))
 }
 
 // JSON.GET key [INDENT indent] [NEWLINE newline] [SPACE space] [path ...]
@@ -139,6 +139,7 @@ func cmdJSONGet(c *Call, args []string) Reply {
 		text = q.text(q.path.Legacy)
 	}
 	formatted, ok := layout.Format(text, c.maxReply)
+	c.passOver(len(formatted))
 	require(ok, errReplyTooLarge(c.maxReply))
 	return Bulk(formatted)
 }
@@ -158,13 +159,13 @@ func (q *jsonQuery) text(first bool) document.Text {
 
 // textOfEach returns an object with a member for each path.
 func (q *jsonQuery) textOfEach(names []string) document.Text {
-	legacy := !slices.ContainsFunc(names, func(name string) bool { return !pathArg(name).Legacy })
+	legacy := !slices.ContainsFunc(names, func(name string) bool { return !q.c.pathArg(name).Legacy })
 	var members []string
 	seen := map[string]bool{}
 	for _, name := range names {
 		if !seen[name] {
 			seen[name] = true
-			q.path = pathArg(name)
+			q.path = q.c.pathArg(name)
 			q.matches = q.Find(q.path)
 			members = append(members, string(document.Quote(name)+":"+q.text(legacy)))
 		}
@@ -174,7 +175,7 @@ func (q *jsonQuery) textOfEach(names []string) document.Text {
 
 // JSON.MGET key [key ...] path
 func cmdJSONMGet(c *Call, args []string) Reply {
-	path, list := pathArg(args[len(args)-1]), c.list(len(args)-2)
+	path, list := c.pathArg(args[len(args)-1]), c.list(len(args)-2)
 	for _, key := range args[1 : len(args)-1] {
 		r := Nil
 		if e := c.find(key); e.Type() == record.JSON {

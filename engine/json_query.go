@@ -35,7 +35,8 @@ func failOn(err error) {
 	}
 }
 
-func pathArg(s string) *document.Path {
+func (c *Call) pathArg(s string) *document.Path {
+	c.db.Visits += len(s) / 2
 	path, err := document.ParsePath(s)
 	failOn(err)
 	return path
@@ -47,12 +48,13 @@ func optionalPath(c *Call, args []string, i int) *document.Path {
 		fail(errArity(c.cmd.Name))
 	}
 	if len(args) == i {
-		return pathArg(".")
+		return c.pathArg(".")
 	}
-	return pathArg(args[i])
+	return c.pathArg(args[i])
 }
 
-func jsonArg(s string) document.Text {
+func (c *Call) jsonArg(s string) document.Text {
+	c.db.Visits += len(s) / 8
 	t, err := document.Parse(s)
 	failOn(err)
 	return t

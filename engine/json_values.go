@@ -24,7 +24,7 @@ func cmdJSONToggle(c *Call, args []string) Reply {
 // JSON.NUMINCRBY key path number, JSON.NUMMULTBY key path number
 func jsonArithmetic(multiply bool) func(*Call, []string) Reply {
 	return func(c *Call, args []string) Reply {
-		q, by := c.needJSON(args[1], pathArg(args[2])), jsonArg(args[3])
+		q, by := c.needJSON(args[1], c.pathArg(args[2])), c.jsonArg(args[3])
 		require(by.Kind().IsNumeric(), Error("ERR bad input number"))
 		r := q.change(document.Number, func(n *document.Node) Reply {
 			result := combineJSON(n.Text(), by, multiply)
@@ -67,7 +67,7 @@ func combineJSON(a, b document.Text, multiply bool) document.Text {
 // JSON.STRAPPEND key [path] string
 func cmdJSONStrAppend(c *Call, args []string) Reply {
 	last := len(args) - 1
-	q, more := c.needJSON(args[1], optionalPath(c, args[:last], 2)), jsonArg(args[last])
+	q, more := c.needJSON(args[1], optionalPath(c, args[:last], 2)), c.jsonArg(args[last])
 	require(more.Kind() == document.String, Error("WRONGTYPE wrong type of path value - expected string but found "+string(more.Kind())))
 	return q.change(document.String, func(n *document.Node) Reply {
 		old := n.Text()
@@ -111,18 +111,18 @@ func cmdJSONObjKeys(c *Call, args []string) Reply {
 	})
 }
 
-func jsonArgs(args []string) []document.Text {
+func (c *Call) jsonArgs(args []string) []document.Text {
 	values := make([]document.Text, len(args))
 	for i, arg := range args {
-		values[i] = jsonArg(arg)
+		values[i] = c.jsonArg(arg)
 	}
 	return values
 }
 
 // JSON.ARRAPPEND key path value [value ...]
 func cmdJSONArrAppend(c *Call, args []string) Reply {
-	values := jsonArgs(args[3:])
-	return c.needJSON(args[1], pathArg(args[2])).change(document.Array, func(n *document.Node) Reply {
+	values := c.jsonArgs(args[3:])
+	return c.needJSON(args[1], c.pathArg(args[2])).change(document.Array, func(n *document.Node) Reply {
 		n.Insert(n.Len(), values...)
 		return Int(n.Len())
 	})
@@ -130,8 +130,8 @@ func cmdJSONArrAppend(c *Call, args []string) Reply {
 
 // JSON.ARRINSERT key path index value [value ...]
 func cmdJSONArrInsert(c *Call, args []string) Reply {
-	index, values := intArg(args[3]), jsonArgs(args[4:])
-	return c.needJSON(args[1], pathArg(args[2])).change(document.Array, func(n *document.Node) Reply {
+	index, values := intArg(args[3]), c.jsonArgs(args[4:])
+	return c.needJSON(args[1], c.pathArg(args[2])).change(document.Array, func(n *document.Node) Reply {
 		length := int64(n.Len())
 		require(index >= -length && index <= length, Error("ERR index out of bounds"))
 		n.Insert(arrayPlace(index, n.Len()), values...)
@@ -154,8 +154,8 @@ func cmdJSONArrIndex(c *Call, args []string) Reply {
 	for i, arg := range args[4:] {
 		bounds[i] = intArg(arg)
 	}
-	q := c.needJSON(args[1], pathArg(args[2]))
-	wanted := q.Literal(jsonArg(args[3]))
+	q := c.needJSON(args[1], c.pathArg(args[2]))
+	wanted := q.Literal(c.jsonArg(args[3]))
 	return q.inspect(document.Array, func(n *document.Node) Reply {
 		stop := n.Len()
 		i := max(min(arrayPlace(bounds[0], stop), stop-1), 0)
@@ -193,7 +193,7 @@ func cmdJSONArrPop(c *Call, args []string) Reply {
 // JSON.ARRTRIM key path start stop
 func cmdJSONArrTrim(c *Call, args []string) Reply {
 	start, stop := intArg(args[3]), intArg(args[4])
-	return c.needJSON(args[1], pathArg(args[2])).change(document.Array, func(n *document.Node) Reply {
+	return c.needJSON(args[1], c.pathArg(args[2])).change(document.Array, func(n *document.Node) Reply {
 		length := n.Len()
 		from, to := rankRange(start, int64(arrayPlace(stop, length)), length)
 		n.Cut(to, length)

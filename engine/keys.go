@@ -127,12 +127,12 @@ const keysStep = 4096
 
 // KEYS pattern
 func cmdKeys(c *Call, args []string) Reply {
-	pattern, found := globArg(args[1]), c.list(0)
+	matches, found := c.globArg(args[1]), c.list(0)
 	for position, more := uint64(0), true; more; more = position != 0 {
 		var keys []record.Glance
 		keys, position = c.db.Scan(c.space, position, keysStep)
 		for i := range keys {
-			if g := &keys[i]; pattern.Match(g.Key) && c.alive(g) {
+			if g := &keys[i]; matches(g.Key) && c.alive(g) {
 				found.bulk(g.Key)
 			}
 		}
@@ -144,7 +144,7 @@ func cmdKeys(c *Call, args []string) Reply {
 // SCAN cursor [MATCH pattern] [COUNT count] [TYPE type] [WITHTYPE]
 func cmdScan(c *Call, args []string) Reply {
 	cursor := cursorArg(args[1])
-	o := scanArgs(args[2:], record.None)
+	o := c.scanArgs(args[2:], record.None)
 	found := c.list(0)
 	// Deleted keys count as examined, so a few steps may be needed to meet any others.
 	for met, steps := 0, 0; met < o.count && steps < 10 && (steps == 0 || cursor != 0); steps++ {

@@ -77,9 +77,9 @@ func cmdLCS(c *Call, args []string) Reply {
 		}
 	}
 	require(!onlyLength || !indexes, Error("ERR If you want both the length and indexes, please just use IDX."))
-	require((stringLen(first)+1)*(stringLen(second)+1) <= maxLCSCells,
-		Error("ERR Insufficient memory, transient memory for LCS exceeds proto-max-bulk-len"))
-	c.db.Visits += stringLen(first) * stringLen(second) / 16
+	cells := (stringLen(first) + 1) * (stringLen(second) + 1)
+	require(cells <= maxLCSCells, Error("ERR Insufficient memory, transient memory for LCS exceeds proto-max-bulk-len"))
+	c.db.Visits += cells / 16
 	a := wholeString(first)
 	runs := commonRuns(a, wholeString(second))
 	var common []byte

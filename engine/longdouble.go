@@ -44,9 +44,14 @@ func longDoubleArg(s string, bad Reply) *big.Float {
 
 // addLongDoubles returns the text of x + y. It overwrites x.
 func (c *Call) addLongDoubles(x, y *big.Float) string {
-	c.db.Visits += 50 + max(x.MantExp(nil), y.MantExp(nil), 0)/4 // for parsing and printing them
+	c.chargeLongDoubles(x, y)
 	require(!x.IsInf() && !y.IsInf() && fitsLongDouble(x.Add(x, y)), errNotFinite)
 	return formatLongDouble(x)
+}
+
+// chargeLongDoubles counts the time to parse and print two numbers, which grows with their size.
+func (c *Call) chargeLongDoubles(x, y *big.Float) {
+	c.db.Visits += 50 + max(x.MantExp(nil), y.MantExp(nil), 0)/4
 }
 
 var errNotFinite = Error("ERR increment would produce NaN or Infinity")

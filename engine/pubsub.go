@@ -90,7 +90,7 @@ func (c *Call) publishTo(topic Topic, payload string) (receivers int) {
 	receivers, wanted := r.count(topic)
 	if topic.Kind == Channel {
 		for pattern, n := range r.interests(kindPrefix(Pattern)) {
-			if patternMatches(pattern, topic.Name) {
+			if c.patternMatches(pattern, topic.Name) {
 				receivers, wanted = receivers+n, true
 			}
 		}
@@ -102,12 +102,12 @@ func (c *Call) publishTo(topic Topic, payload string) (receivers int) {
 }
 
 // patternMatches compiles the pattern only if its literal start fits.
-func patternMatches(pattern, channel string) bool {
+func (c *Call) patternMatches(pattern, channel string) bool {
 	i := strings.IndexAny(pattern, `*?[\`)
 	if i < 0 {
 		return pattern == channel
 	}
-	return strings.HasPrefix(channel, pattern[:i]) && (pattern[i:] == "*" || CompileGlob(pattern).Match(channel))
+	return strings.HasPrefix(channel, pattern[:i]) && (pattern[i:] == "*" || c.globArg(pattern)(channel))
 }
 
 // PUBSUB CHANNELS [pattern], and SHARDCHANNELS
@@ -120,9 +120,9 @@ func cmdPubSubChannels(kind TopicKind) func(*Call, []string) Reply {
 		if len(args) == 3 {
 			pattern = args[2]
 		}
-		glob, names := globArg(pattern), c.list(0)
+		matches, names := c.globArg(pattern), c.list(0)
 		for _, name := range c.registry().active(kind) {
-			if glob.Match(name) {
+			if matches(name) {
 				names.bulk(name)
 			}
 		}

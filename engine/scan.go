@@ -10,14 +10,14 @@ import (
 // scanOptions is what follows the cursor of SCAN and its kin.
 type scanOptions struct {
 	count    int
-	pattern  *Glob // nil matches everything
+	pattern  func(string) bool // nil matches everything
 	typeName string
 	typed    bool // TYPE was given
 	withType bool
 	noValues bool
 }
 
-func (o *scanOptions) matches(s string) bool { return o.pattern == nil || o.pattern.Match(s) }
+func (o *scanOptions) matches(s string) bool { return o.pattern == nil || o.pattern(s) }
 
 // cursorArg reads a scan's cursor, with the leniency of C's strtoull.
 func cursorArg(s string) uint64 {
@@ -27,7 +27,7 @@ func cursorArg(s string) uint64 {
 }
 
 // scanArgs reads the options of a scan over a type, where None is the keys themselves.
-func scanArgs(args []string, over record.Type) scanOptions {
+func (c *Call) scanArgs(args []string, over record.Type) scanOptions {
 	o := scanOptions{count: 10}
 	for i := 0; i < len(args); i++ {
 		switch option, more := lower(args[i]), i+1 < len(args); {
@@ -38,7 +38,7 @@ func scanArgs(args []string, over record.Type) scanOptions {
 			o.count = int(min(n, MaxReplyItems))
 		case option == "match" && more:
 			i++
-			o.pattern = globArg(args[i])
+			o.pattern = c.globArg(args[i])
 		case option == "type" && more && over == record.None:
 			i++
 			o.typeName, o.typed = args[i], true
@@ -68,7 +68,7 @@ func (c *Call) scanCollection(args []string, typ record.Type,
 	if !e.Exists() {
 		return scanReply(0, Array())
 	}
-	o := scanArgs(args[3:], typ)
+	o := c.scanArgs(args[3:], typ)
 	items, next := page(e, cursor, o.count)
 	found := c.list(0)
 	for _, it := range items {

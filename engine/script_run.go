@@ -26,6 +26,10 @@ var (
 	errScriptWrites = Error("ERR Can not execute a script with write flag using *_ro command.")
 )
 
+// passOver charges for reading or building so many bytes other than by iterating
+// over a tree, which counts its own visits. See record.DB.Visits.
+func (c *Call) passOver(bytes int) { c.db.Visits += bytes / 64 }
+
 // sandbox is a Lua state with the redis library, and the script that it is running.
 type sandbox struct {
 	*lua.State

@@ -79,6 +79,41 @@ func TestRunawayScriptsAreUndone(t *testing.T) {
 	}
 }
 
+// Each of these takes far longer than its arguments and its reply suggest. Unless
+// it is charged for that, a script that repeats it runs for minutes or hours.
+func TestSlowCommandsCostSteps(t *testing.T) {
+	const script = `local function times(n, v) local t = {} for i = 1, n do t[i] = v end return unpack(t) end
+		redis.pcall(%s) return os.clock() / 4e-9`
+	r := newLogRig(t)
+	r.do("SETRANGE", "sparse", "40000000", "x")
+	r.do("SET", "short", strings.Repeat("\x00", maxInline))
+	r.do("HSET", "hash", strings.Repeat("a", 30_000), "")
+	r.do("JSON.SET", "json", "$", "[1]")
+	r.do("EVAL", "for i = 1, 1000 do redis.call('SADD', 'set', i) redis.call('PFADD', 'counter', i) end", "0")
+	for call, least := range map[string]int64{
+		"'DIGEST', 'sparse'":                                           1e6,
+		"'DELEX', 'sparse', 'IFDEQ', ('0'):rep(16)":                    1e6,
+		"'MGET', 'sparse', 'sparse'":                                   1e6,
+		"'LCS', 'missing', 'sparse'":                                   1e6,
+		"'BITOP', 'AND', 'to', times(100, 'short')":                    1e6,
+		"'BITPOS', 'short', 1":                                         1e4,
+		"'BITCOUNT', 'short'":                                          1e4,
+		"'SINTERCARD', 100, times(100, 'set')":                         1e6,
+		"'ZINTERCARD', 100, times(100, 'set')":                         1e6,
+		"'PFADD', 'counter', times(1000, 1)":                           2e5,
+		"'INCREX', 'n', 'BYFLOAT', '1e4900', 'UBOUND', 1":              5e4,
+		"'SCAN', 0, 'MATCH', ('?'):rep(1e5)":                           1e6,
+		"'HSCAN', 'hash', 0, 'MATCH', '*?' .. ('b'):rep(6400) .. '*'":  1e6,
+		"'JSON.GET', 'json', ('.a'):rep(3e4)":                          5e5,
+		"'JSON.GET', 'json', 'NEWLINE', ('x'):rep(4e7)":                2e7,
+		"'JSON.ARRINDEX', 'json', '$', '[' .. ('1,'):rep(1e5) .. '1]'": 4e5,
+	} {
+		if steps := r.do("EVAL", fmt.Sprintf(script, call), "0").Int; steps < least {
+			t.Errorf("%s cost %d steps, want at least %d", call, steps, least)
+		}
+	}
+}
+
 func TestBatchBoundsItsScripts(t *testing.T) {
 	r := newRig(t)
 	// Reading a long string as a number is charged for more steps than it takes time.

@@ -57,7 +57,7 @@ func (c *Call) deadlineOf(o *setOptions) int64 {
 }
 
 // holds reports whether e meets the conditions.
-func (o *setOptions) holds(e *record.Entry) bool {
+func (o *setOptions) holds(c *Call, e *record.Entry) bool {
 	if o.existence != "" && e.Exists() != (o.existence == "xx") {
 		return false
 	}
@@ -73,7 +73,7 @@ func (o *setOptions) holds(e *record.Entry) bool {
 		return wantsEqual == (stringLen(e) == len(o.operand) && wholeString(e) == o.operand)
 	}
 	require(len(o.operand) == 16, Error("ERR must be exactly 16 hexadecimal characters"))
-	return wantsEqual == is(o.operand, digest(e))
+	return wantsEqual == is(o.operand, c.digest(e))
 }
 
 // assign sets e to a string with a deadline, where 0 is none.
@@ -107,7 +107,7 @@ func cmdSet(c *Call, args []string) Reply {
 		refused = done
 	}
 	e := c.lookup(args[1])
-	if !o.holds(e) {
+	if !o.holds(c, e) {
 		return refused
 	}
 	c.assign(e, args[2], at, o.lifetime == "keepttl")
@@ -153,7 +153,7 @@ func (c *Call) setAll(pairs []string, o *setOptions) bool {
 	}
 	at := c.deadlineOf(o)
 	for i := 0; i < len(pairs) && o.existence != ""; i += 2 {
-		if !o.holds(c.lookup(pairs[i])) {
+		if !o.holds(c, c.lookup(pairs[i])) {
 			return false
 		}
 	}
@@ -208,7 +208,7 @@ func cmdDelEx(c *Call, args []string) Reply {
 		default:
 			return Error("ERR Invalid condition. Use IFEQ, IFNE, IFDEQ, or IFDNE")
 		}
-		if !o.holds(e) {
+		if !o.holds(c, e) {
 			return Int(0)
 		}
 	}
@@ -221,12 +221,13 @@ func cmdDigest(c *Call, args []string) Reply {
 	if !e.Exists() {
 		return Nil
 	}
-	return Bulk(digest(e))
+	return Bulk(c.digest(e))
 }
 
 // digest returns the XXH3 hash of e's string, which it never holds whole.
-func digest(e *record.Entry) string {
+func (c *Call) digest(e *record.Entry) string {
 	const step = 1 << 20
+	c.passOver(stringLen(e))
 	h := xxh3.New()
 	for at, n := 0, stringLen(e); at < n; at += step {
 		_, _ = h.WriteString(stringRange(e, at, min(at+step, n))) // a hash cannot fail

@@ -112,6 +112,7 @@ func (c *Call) rangeReply(e *record.Entry, from, to int) Reply {
 	if to-from > c.maxReply {
 		fail(errReplyTooLarge(c.maxReply))
 	}
+	c.passOver(to - from)
 	return Bulk(stringRange(e, from, to))
 }
 

@@ -10,8 +10,9 @@ import (
 const fetchTogether = 2048
 
 // fetchKeys loads together the pages of t that hold, or would hold, key(0) up to key(n).
+// Each counts as a visit, since the caller is about to look it up.
 func (c *Call) fetchKeys(t record.Tree, n int, key func(int) string) {
-	if n < 2 || !t.Paged() {
+	if c.db.Visits += n; n < 2 || !t.Paged() {
 		return
 	}
 	var addrs []record.Addr
