@@ -45,7 +45,7 @@ func init() {
 
 // setJSON sets what a path matches, or else the member that it names, and reports whether it did.
 func (c *Call) setJSON(key string, path *document.Path, value document.Text, condition string, merge bool) bool {
-	e := c.read(key, record.JSON)
+	e := c.readJSON(key)
 	fresh := !e.Exists()
 	if fresh {
 		if condition == "xx" {
@@ -94,8 +94,7 @@ func cmdJSONSet(c *Call, args []string) Reply {
 func cmdJSONMSet(c *Call, args []string) Reply {
 	require(len(args)%3 == 1, errArity(c.cmd.Name))
 	for set := range slices.Chunk(args[1:], 3) {
-		path := c.pathArg(set[1])
-		require(c.setJSON(set[0], path, c.jsonArg(set[2]), "", false), errNoPath(path))
+		require(c.setJSON(set[0], c.pathArg(set[1]), c.jsonArg(set[2]), "", false), errNoPath)
 	}
 	return OK
 }
@@ -120,6 +119,8 @@ func cmdJSONGet(c *Call, args []string) Reply {
 			option = &layout.Space
 		case "noescape":
 			continue
+		case "format":
+			return Error("ERR the FORMAT option is not supported")
 		default:
 			names = append(names, args[i])
 			continue
@@ -147,7 +148,7 @@ func cmdJSONGet(c *Call, args []string) Reply {
 // text returns the first match, or all of them as an array.
 func (q *jsonQuery) text(first bool) document.Text {
 	if first {
-		require(len(q.matches) > 0, errNoPath(q.path))
+		require(len(q.matches) > 0, errNoPath)
 		return q.matches[0].Text()
 	}
 	texts := make([]string, len(q.matches))
@@ -165,8 +166,7 @@ func (q *jsonQuery) textOfEach(names []string) document.Text {
 	for _, name := range names {
 		if !seen[name] {
 			seen[name] = true
-			q.path = q.c.pathArg(name)
-			q.matches = q.Find(q.path)
+			q.matches = q.Find(q.c.pathArg(name))
 			members = append(members, string(document.Quote(name)+":"+q.text(legacy)))
 		}
 	}
@@ -194,17 +194,21 @@ func cmdJSONDel(c *Call, args []string) Reply {
 	if q == nil {
 		return Int(0)
 	}
-	if q.path.IsRoot() {
-		q.entry.Delete()
-		c.notify(notifyModule, "json.del", args[1])
-		return Int(1)
-	}
 	deleted := 0
 	for n := range q.live() {
-		n.Delete()
-		deleted++
+		if deleted++; n != q.Root {
+			n.Delete()
+		}
 	}
-	return q.saveIfAny(deleted)
+	switch {
+	case deleted == 0:
+	case q.path.IsRoot() || q.Root.Len() == 0:
+		q.entry.Delete()
+		q.announce()
+	default:
+		q.save()
+	}
+	return Int(deleted)
 }
 
 // JSON.CLEAR key [path]
@@ -223,7 +227,10 @@ func cmdJSONClear(c *Call, args []string) Reply {
 		}
 		cleared++
 	}
-	return q.saveIfAny(cleared)
+	if cleared > 0 {
+		q.save()
+	}
+	return Int(cleared)
 }
 
 // JSON.TYPE key [path]

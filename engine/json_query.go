@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"iter"
 
 	"cistern/engine/document"
@@ -23,13 +24,29 @@ type jsonQuery struct {
 // anyKind is the kind that every match has.
 const anyKind document.Kind = ""
 
-var errNoDocument = Error("ERR could not perform this operation on a key that doesn't exist")
+// RedisJSON's texts, some of which have no class.
+var (
+	errNoDocument = Error("ERR could not perform this operation on a key that doesn't exist")
+	errNotJSON    = Error("Existing key has wrong Redis type")
+	errNoPath     = Error("ERR Path does not exist")
+)
 
-func errNoPath(p *document.Path) Reply {
-	return Errorf("ERR Path '%s' does not exist", clip(p.Text, 256))
+// errNoPathTo and errWrongKind are the two ways in which a legacy path is said to match no value of a kind.
+func errNoPathTo(kind document.Kind) Reply {
+	return Error(errNoPath.Str + " or " + map[document.Kind]string{
+		document.Array: "not an array", document.Object: "not an object", document.String: "not a string",
+		document.Boolean: "not a bool", document.Number: "does not contains a number",
+	}[kind])
+}
+
+func errWrongKind(kind document.Kind) Reply {
+	return Errorf("WRONGTYPE wrong type of path value - expected %s", kind)
 }
 
 func failOn(err error) {
+	if errors.Is(err, document.ErrNotStatic) {
+		fail(Error("Err " + err.Error()))
+	}
 	if err != nil {
 		fail(Error("ERR " + err.Error()))
 	}
@@ -65,9 +82,16 @@ func (c *Call) queryJSON(e *record.Entry, path *document.Path) *jsonQuery {
 	return &jsonQuery{d, c, e, path, d.Find(path)}
 }
 
+// readJSON is Call.read for a document.
+func (c *Call) readJSON(key string) *record.Entry {
+	e := c.find(key)
+	require(!e.Exists() || e.Type() == record.JSON, errNotJSON)
+	return e
+}
+
 // openJSON returns nil if the key does not exist.
 func (c *Call) openJSON(key string, path *document.Path) *jsonQuery {
-	if e := c.read(key, record.JSON); e.Exists() {
+	if e := c.readJSON(key); e.Exists() {
 		return c.queryJSON(e, path)
 	}
 	return nil
@@ -92,18 +116,15 @@ func (q *jsonQuery) live() iter.Seq[*document.Node] {
 
 func (q *jsonQuery) save() {
 	q.Flush()
+	q.announce()
+}
+
+func (q *jsonQuery) announce() {
 	event := q.c.cmd.Name
 	if event == "json.forget" {
 		event = "json.del"
 	}
 	q.c.notify(notifyModule, event, q.entry.Key())
-}
-
-func (q *jsonQuery) saveIfAny(changes int) Reply {
-	if changes > 0 {
-		q.save()
-	}
-	return Int(changes)
 }
 
 // fits reports whether a match has a kind, where Number includes Integer.
@@ -132,12 +153,15 @@ func (q *jsonQuery) inspect(kind document.Kind, visit func(*document.Node) Reply
 		return all
 	}
 	if len(q.matches) == 0 {
-		return errNoPath(q.path)
+		return errNoPath
 	}
-	if n := q.matches[0]; !fits(n, kind) {
-		return Errorf("WRONGTYPE wrong type of path value - expected %s but found %s", kind, n.Kind())
+	switch name := q.c.cmd.Name; {
+	case fits(q.matches[0], kind):
+		return visit(q.matches[0])
+	case name == "json.arrlen" || name == "json.objkeys":
+		return errNoPathTo(kind)
 	}
-	return visit(q.matches[0])
+	return errWrongKind(kind)
 }
 
 // change answers a command that writes.
@@ -152,18 +176,13 @@ func (q *jsonQuery) change(kind document.Kind, visit func(*document.Node) Reply)
 	case last != nil:
 		return *last
 	}
-	return Error(errNoPath(q.path).Str + map[document.Kind]string{
-		document.Array: " or not an array", document.String: " or not a string",
-		document.Boolean: " or not a bool", document.Number: " or does not contains a number",
-	}[kind])
+	return errNoPathTo(kind)
 }
 
 // restoreJSON stores the text that a payload holds.
 func restoreJSON(e *record.Entry, d *dumped) bool {
 	text, err := document.Parse(d.data)
-	if err != nil {
-		return false
-	}
+	failOn(err) // a document can grow past what one argument may hold
 	e.SetData("null")
 	doc := document.Open(e, new(int), failOn)
 	doc.Root.Replace(text)

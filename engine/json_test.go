@@ -10,7 +10,8 @@ import (
 )
 
 // TestJSONCases runs testdata/json.txt. The Redis that the other families are
-// compared with has no JSON module, so the replies come from its documentation.
+// compared with has no JSON module, so the replies come from RedisJSON's
+// documentation and tests.
 func TestJSONCases(t *testing.T) {
 	text, err := os.ReadFile("testdata/json.txt")
 	if err != nil {
@@ -32,9 +33,12 @@ func TestJSONCases(t *testing.T) {
 func TestJSONInRESP3(t *testing.T) {
 	r := newRig(t)
 	r.do("JSON.SET", "k", "$", `{"a":1,"b":1.5,"c":"x"}`)
+	r.do("JSON.SET", "other", "$", `{"n":3}`)
 	for want, args := range map[string][]string{
 		"(2 2.5 nil)":               {"JSON.NUMINCRBY", "k", "$.*", "1"},
 		"((integer number string))": {"JSON.TYPE", "k", "$.*"},
+		"(3)":                       {"JSON.NUMMULTBY", "other", ".n", "1"},
+		"()":                        {"JSON.NUMINCRBY", "k", ".nope", "1"},
 		"(nil)":                     {"JSON.TYPE", "missing"},
 	} {
 		if got := shown(r.run(&Batch{Commands: [][]string{args}, RESP3: true})); got != want {
@@ -101,6 +105,13 @@ func TestJSONLimits(t *testing.T) {
 		}
 	}
 	r.says(nested(document.MaxDepth), "JSON.GET", "k")
+}
+
+func TestRestoreNamesTheLimitOnJSON(t *testing.T) {
+	r, half := newRig(t), "[0"+strings.Repeat(",0", document.MaxValues/2)+"]"
+	r.do("JSON.SET", "k", "$", "[]")
+	r.do("JSON.ARRAPPEND", "k", "$", half, half)
+	r.says("ERR JSON has more than the limit…", "RESTORE", "copy", "0", r.say("DUMP", "k"))
 }
 
 func BenchmarkJSON(b *testing.B) {

@@ -25,7 +25,8 @@ func cmdJSONToggle(c *Call, args []string) Reply {
 func jsonArithmetic(multiply bool) func(*Call, []string) Reply {
 	return func(c *Call, args []string) Reply {
 		q, by := c.needJSON(args[1], c.pathArg(args[2])), c.jsonArg(args[3])
-		require(by.Kind().IsNumeric(), Error("ERR bad input number"))
+		require(by.Kind().IsNumeric(), Error("bad input number"))
+		q.path.Legacy = q.path.Legacy && !c.resp3 // RESP3 always gets a list
 		r := q.change(document.Number, func(n *document.Node) Reply {
 			result := combineJSON(n.Text(), by, multiply)
 			if n.Replace(result); c.resp3 {
@@ -33,11 +34,8 @@ func jsonArithmetic(multiply bool) func(*Call, []string) Reply {
 			}
 			return Bulk(string(result))
 		})
-		switch {
-		case r.Kind == KindError || q.path.Legacy != c.resp3:
+		if q.path.Legacy || c.resp3 {
 			return r
-		case c.resp3:
-			return Array(r)
 		}
 		texts := make([]string, len(r.Items))
 		for i, item := range r.Items {
@@ -68,7 +66,7 @@ func combineJSON(a, b document.Text, multiply bool) document.Text {
 func cmdJSONStrAppend(c *Call, args []string) Reply {
 	last := len(args) - 1
 	q, more := c.needJSON(args[1], optionalPath(c, args[:last], 2)), c.jsonArg(args[last])
-	require(more.Kind() == document.String, Error("WRONGTYPE wrong type of path value - expected string but found "+string(more.Kind())))
+	require(more.Kind() == document.String, errWrongKind(document.String))
 	return q.change(document.String, func(n *document.Node) Reply {
 		old := n.Text()
 		joined := old[:len(old)-1] + more[1:]
@@ -83,6 +81,9 @@ func (c *Call) inspectJSON(args []string, kind document.Kind, visit func(*docume
 	q := c.openJSON(args[1], path)
 	if path.Legacy && (q == nil || len(q.matches) == 0 && kind == document.Object) {
 		return Nil
+	}
+	if q == nil && c.cmd.Name == "json.objlen" {
+		return errNoPathTo(kind)
 	}
 	require(q != nil, errNoDocument)
 	return q.inspect(kind, visit)
@@ -154,7 +155,8 @@ func cmdJSONArrIndex(c *Call, args []string) Reply {
 	for i, arg := range args[4:] {
 		bounds[i] = intArg(arg)
 	}
-	q := c.needJSON(args[1], c.pathArg(args[2]))
+	q := c.openJSON(args[1], c.pathArg(args[2]))
+	require(q != nil, errNoPath)
 	wanted := q.Literal(c.jsonArg(args[3]))
 	return q.inspect(document.Array, func(n *document.Node) Reply {
 		stop := n.Len()

@@ -297,12 +297,13 @@ func appendWithoutNulls(out []byte, patch Text) []byte {
 // Literal returns a Node that is no part of the document, to compare with those that are.
 func (d *Doc) Literal(t Text) *Node { return &Node{doc: d, text: t} }
 
-// Equal reports whether two values are the same, whatever the order of their members or the form of their numbers.
+// Equal reports whether two values are the same, whatever the order of their
+// members. An Integer never equals a Number.
 func (n *Node) Equal(other *Node) bool {
-	if order, ok := n.compare(other); ok {
-		return order == 0
-	}
 	kind := n.Kind()
+	if order, ok := n.compare(other); ok {
+		return order == 0 && kind == other.Kind()
+	}
 	if kind != other.Kind() || !kind.IsContainer() {
 		return kind == other.Kind() && n.text == other.text
 	}

@@ -11,9 +11,7 @@ import (
 // Path is a parsed JSONPath, or one of RedisJSON's older paths.
 type Path struct {
 	// Legacy is set if the path does not start with $. Commands then answer for one match, not with a list.
-	Legacy bool
-	// Text is the path as a JSONPath.
-	Text     string
+	Legacy   bool
 	segments []segment
 }
 
@@ -116,12 +114,15 @@ func fromEnd(i, length int) int {
 	return i
 }
 
+// ErrNotStatic refuses to create a member at a path that could match more than one value.
+var ErrNotStatic = errors.New("wrong static path")
+
 // Add creates the member that p, which matches nothing, names. It reports whether its object exists.
 func (d *Doc) Add(p *Path, value Text) bool {
 	if slices.ContainsFunc(p.segments, func(s segment) bool {
 		return s.descends || len(s.selectors) > 1 || s.selectors[0].kind > selectIndex
 	}) {
-		d.fail(errors.New("wrong static path"))
+		d.fail(ErrNotStatic)
 	}
 	last := len(p.segments) - 1
 	wanted, parents := p.segments[last].selectors[0], follow(d.Root, p.segments[:last])
@@ -162,6 +163,9 @@ func comparison(operator string, left, right operand) condition {
 	holds := func(a, b *Node) bool {
 		switch operator {
 		case "==", "!=":
+			if order, ok := a.compare(b); ok {
+				return order == 0 // a filter takes 1 for 1.0
+			}
 			return a.Equal(b)
 		case "=~":
 			return search.matches(a, b)

@@ -20,17 +20,17 @@ func ParsePath(text string) (*Path, error) {
 	if len(text) > MaxPath {
 		return nil, fmt.Errorf("JSON path is longer than the limit of %d bytes", MaxPath)
 	}
-	path := &Path{Text: text, Legacy: text != "$" && !strings.HasPrefix(text, "$.") && !strings.HasPrefix(text, "$[")}
+	path := &Path{Legacy: text != "$" && !strings.HasPrefix(text, "$.") && !strings.HasPrefix(text, "$[")}
 	switch {
 	case !path.Legacy:
 	case text == ".":
-		path.Text = "$"
+		text = "$"
 	case strings.HasPrefix(text, ".") || strings.HasPrefix(text, "["):
-		path.Text = "$" + text
+		text = "$" + text
 	default:
-		path.Text = "$." + text
+		text = "$." + text
 	}
-	p := pathParser{text: path.Text, pos: 1}
+	p := pathParser{text: text, pos: 1}
 	p.require(utf8.ValidString(text), "UTF-8")
 	path.segments = p.segments()
 	p.skipSpace()
