@@ -67,7 +67,10 @@ func printBill(w io.Writer, title string, bill cost.Bill) {
 
 // dollars prints an amount in cents or, if it is small, with two digits that are not zero.
 func dollars(usd float64) string {
-	if usd > 0 && usd < 0.1 {
+	switch {
+	case usd > 0 && usd < 1e-6:
+		return "<$0.000001"
+	case usd > 0 && usd < 0.1:
 		return fmt.Sprintf("$%.*f", min(1-int(math.Floor(math.Log10(usd))), 6), usd)
 	}
 	return "$" + humanize.FormatFloat("#,###.##", usd)
