@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -73,12 +74,20 @@ type local struct {
 	space  record.Space
 }
 
-func (l local) run(ctx context.Context, commands [][]string) ([]engine.Reply, int64, error) {
+func (l local) run(ctx context.Context, commands [][]string, limit int) ([]engine.Reply, int64, error) {
 	ctx, cancel := context.WithTimeout(ctx, replyLimit)
 	defer cancel()
-	b := tenant.Batch{Batch: engine.Batch{Commands: commands, Space: l.space}, Auth: tenant.Trusted, Unmetered: true}
+	b := tenant.Batch{Batch: engine.Batch{Commands: commands, Space: l.space, MaxReply: limit}, Auth: tenant.Trusted, Unmetered: true}
 	err := l.tenant.Do(ctx, &b)
+	// The limit stops one command or the whole batch, whichever passes it first.
+	if limit > 0 && (err != nil && isTooLarge(engine.Error(err.Error())) || slices.ContainsFunc(b.Replies, isTooLarge)) {
+		return nil, 0, errTooLarge
+	}
 	return b.Replies, b.Now, err
+}
+
+func isTooLarge(r engine.Reply) bool {
+	return r.Kind == engine.KindError && strings.HasPrefix(r.Str, "ERR reply is larger")
 }
 
 // outlet is the Receiver that writes an export.

@@ -130,7 +130,7 @@ func newConnection(conn net.Conn, addr string) *connection {
 	return &connection{conn: conn, in: bufio.NewReaderSize(conn, 64<<10), addr: addr}
 }
 
-func (c *connection) run(ctx context.Context, commands [][]string) (replies []engine.Reply, now int64, err error) {
+func (c *connection) run(ctx context.Context, commands [][]string, _ int) (replies []engine.Reply, now int64, err error) {
 	c.request = c.request[:0]
 	for _, args := range commands {
 		c.request = respwire.AppendCommand(c.request, args...)

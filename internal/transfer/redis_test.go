@@ -113,7 +113,7 @@ func TestKeyDeletedWhileItIsRead(t *testing.T) {
 	redis.do(append([]string{"RPUSH", "k"}, slices.Repeat([]string{strings.Repeat("x", 1000)}, 5000)...)...)
 	into := emptyTenant(t)
 	r := mustImport(t, into, func(ctx context.Context, to piece.Receiver) error {
-		return Redis{Addr: addr}.Read(ctx, meddler{to, func() { _, _, _ = redis.run(ctx, [][]string{{"DEL", "k"}}) }})
+		return Redis{Addr: addr}.Read(ctx, meddler{to, func() { _, _, _ = redis.run(ctx, [][]string{{"DEL", "k"}}, 0) }})
 	})
 	if wantContents(t, into, nil); r.Keys != 0 || r.Expired != 1 {
 		t.Errorf("%+v", r)

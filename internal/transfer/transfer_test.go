@@ -58,7 +58,7 @@ func redisAt(t *testing.T, addr string) client {
 
 func (c client) all(commands ...[]string) []engine.Reply {
 	c.t.Helper()
-	replies, _, err := c.run(c.t.Context(), commands)
+	replies, _, err := c.run(c.t.Context(), commands, 0)
 	if err != nil {
 		c.t.Fatal(err)
 	}
@@ -312,6 +312,32 @@ func TestExportNamesProducersAndGoesOn(t *testing.T) {
 	}
 	mustImport(t, into, text(out.String()))
 	wantContents(t, into, on(t, from).contents())
+}
+
+// measured is a server that notes the size of its largest answer.
+type measured struct {
+	server
+	largest int
+}
+
+func (m *measured) run(ctx context.Context, commands [][]string, limit int) ([]engine.Reply, int64, error) {
+	replies, now, err := m.server.run(ctx, commands, limit)
+	m.largest = max(m.largest, sizeOf(replies))
+	return replies, now, err
+}
+
+func TestLargeElementsAreReadAFewAtATime(t *testing.T) {
+	from, into := emptyTenant(t), emptyTenant(t)
+	c, element := on(t, from), strings.Repeat("x", mostBytes/20)
+	for i := range 30 {
+		n := strconv.Itoa(i + 1)
+		c.all([]string{"RPUSH", "list", n + element}, []string{"HSET", "hash", n, element}, []string{"XADD", "stream", n, "a", element}, []string{"SADD", "set:" + n, n})
+	}
+	m := &measured{server: local{tenant: from}}
+	mustImport(t, into, func(ctx context.Context, to piece.Receiver) error { return walk(ctx, m, to, func(*walker) {}) })
+	if wantContents(t, into, c.contents()); m.largest > mostBytes {
+		t.Errorf("one round trip brought %d bytes", m.largest)
+	}
 }
 
 type writerFunc func([]byte) (int, error)

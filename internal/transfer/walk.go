@@ -2,6 +2,7 @@ package transfer
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -11,10 +12,13 @@ import (
 )
 
 // server runs commands, and gives a RESP2 reply to each and the time in Unix
-// milliseconds.
+// milliseconds. If it can tell that the replies would pass limit bytes, and that
+// is not 0, it fails with errTooLarge instead.
 type server interface {
-	run(ctx context.Context, commands [][]string) (replies []engine.Reply, now int64, err error)
+	run(ctx context.Context, commands [][]string, limit int) (replies []engine.Reply, now int64, err error)
 }
+
+var errTooLarge = errors.New("the replies are too large")
 
 const (
 	// glimpse is how much of each string is asked for before its size is known.
@@ -23,6 +27,8 @@ const (
 	firstPage = 128
 	// pageBytes is the size aimed at for the replies of one round trip.
 	pageBytes = 4 << 20
+	// mostBytes is the size past which less is asked for, while that is possible.
+	mostBytes = 4 * pageBytes
 	mostKeys  = 2000
 	mostItems = 16 << 10
 )
@@ -81,15 +87,31 @@ func isUnknown(r engine.Reply) bool {
 }
 
 func (w *walker) do(commands ...[]string) []engine.Reply {
+	replies, _ := w.try(false, commands...)
+	return replies
+}
+
+// try is do that, if the caller could ask for less, gives up on replies of over mostBytes.
+func (w *walker) try(couldAskLess bool, commands ...[]string) (replies []engine.Reply, ok bool) {
 	if w.check(w.Err()); len(commands) == 0 {
-		return nil
+		return nil, true
 	}
-	replies, now, err := w.server.run(w.ctx, commands)
+	limit := 0
+	if couldAskLess {
+		limit = mostBytes
+	}
+	replies, now, err := w.server.run(w.ctx, commands, limit)
+	if errors.Is(err, errTooLarge) {
+		return nil, false
+	}
 	w.check(err)
 	w.now = now
 	w.read += sizeOf(replies)
-	return replies
+	return replies, true
 }
+
+// fewer returns how many things to ask for after n of them were too large.
+func fewer(n int) int { return max(1, n/8) }
 
 func sizeOf(replies []engine.Reply) (n int) {
 	for i := range replies {

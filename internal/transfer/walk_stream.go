@@ -28,8 +28,8 @@ func (w *walker) stream(k *reading) {
 		w.To.Omit(piece.Producers(k.key))
 	}
 	w.Begin(k.key, k.typ, k.expires)
-	pages := w.byID(2, func(from, count string) engine.Reply {
-		return w.one("XRANGE", k.key, from, state.LastID, "COUNT", count)
+	pages := w.byID(2, func(from, count string) []string {
+		return []string{"XRANGE", k.key, from, state.LastID, "COUNT", count}
 	}, func(entry []engine.Reply) {
 		fields := make([]piece.Text, len(entry[1].Items))
 		for i, field := range entry[1].Items {
@@ -56,8 +56,8 @@ func (w *walker) group(key string, info engine.Reply) {
 	for _, consumer := range w.one("XINFO", "CONSUMERS", key, name).Items {
 		w.Consumer(piece.Consumer{Group: g.Name, Name: piece.Text(named(consumer, "name").Str)})
 	}
-	w.byID(4, func(from, count string) engine.Reply {
-		return w.one("XPENDING", key, name, from, "+", count)
+	w.byID(4, func(from, count string) []string {
+		return []string{"XPENDING", key, name, from, "+", count}
 	}, func(row []engine.Reply) {
 		p := piece.Pending{Group: g.Name, ID: row[0].Str, Consumer: piece.Text(row[1].Str), Deliveries: row[3].Int}
 		if idle := row[2].Int; idle >= 0 { // one that XNACK released has none
@@ -68,9 +68,15 @@ func (w *walker) group(key string, info engine.Reply) {
 }
 
 // byID visits rows of a width, each of which starts with an ID, and returns how many pages they took.
-func (w *walker) byID(width int, ask func(from, count string) engine.Reply, visit func(row []engine.Reply)) (pages int) {
+func (w *walker) byID(width int, command func(from, count string) []string, visit func(row []engine.Reply)) (pages int) {
 	for from, count := "-", firstPage; from != ""; {
-		rows := ask(from, strconv.Itoa(count)).Items
+		args := command(from, strconv.Itoa(count))
+		replies, ok := w.try(count > 1, args)
+		if !ok {
+			count = fewer(count)
+			continue
+		}
+		rows := w.good(args, replies[0]).Items
 		for _, row := range rows {
 			visit(w.items(row, width))
 		}

@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"slices"
 	"strconv"
 
 	"cistern/engine"
@@ -47,10 +48,7 @@ func (w *walker) others(keys []*reading) {
 			}
 		}
 	}
-	w.turn(collections...)
-	for _, k := range collections {
-		w.collection(k)
-	}
+	w.collections(collections)
 	for _, k := range singles {
 		switch k.typ {
 		case piece.String:
@@ -65,8 +63,29 @@ func (w *walker) others(keys []*reading) {
 	}
 }
 
-// turn reads the next page of each collection.
-func (w *walker) turn(keys ...*reading) {
+// collections passes on keys whose first pages it reads together, if they fit.
+func (w *walker) collections(keys []*reading) {
+	if len(keys) == 1 {
+		w.turnOne(keys[0])
+	} else if !w.turn(keys...) {
+		for part := range slices.Chunk(keys, fewer(len(keys))) {
+			w.collections(part)
+		}
+		return
+	}
+	for _, k := range keys {
+		w.collection(k)
+	}
+}
+
+func (w *walker) turnOne(k *reading) {
+	for !w.turn(k) {
+		k.count = fewer(k.count)
+	}
+}
+
+// turn reads the next page of each collection, unless they are too large together.
+func (w *walker) turn(keys ...*reading) (ok bool) {
 	commands := make([][]string, len(keys))
 	for i, k := range keys {
 		if scan := scans[k.typ]; scan != "" {
@@ -74,14 +93,20 @@ func (w *walker) turn(keys ...*reading) {
 		} else {
 			start, _ := strconv.Atoi(k.cursor)
 			commands[i] = []string{"LRANGE", k.key, k.cursor, strconv.Itoa(start + k.count - 1)}
-			k.cursor = strconv.Itoa(start + k.count)
 		}
+	}
+	replies, ok := w.try(len(keys) != 1 || keys[0].count > 1, commands...)
+	if !ok {
+		return false
 	}
 	var hashes []*reading
 	var askDeadlines [][]string
-	for i, reply := range w.do(commands...) {
+	for i, reply := range replies {
 		k := keys[i]
-		if k.page = w.good(commands[i], reply).Items; k.typ != piece.List {
+		if k.page = w.good(commands[i], reply).Items; k.typ == piece.List {
+			start, _ := strconv.Atoi(k.cursor)
+			k.cursor = strconv.Itoa(start + k.count)
+		} else {
 			k.cursor, k.page = w.items(reply, 2)[0].Str, reply.Items[1].Items
 		}
 		if k.cursor == "0" || k.typ == piece.List && len(k.page) < k.count {
@@ -99,6 +124,7 @@ func (w *walker) turn(keys ...*reading) {
 	for i, reply := range w.do(askDeadlines...) {
 		hashes[i].deadlines = w.items(w.good(askDeadlines[i], reply), len(hashes[i].page)/2)
 	}
+	return true
 }
 
 // collection passes on a key whose first page has been read.
@@ -106,7 +132,7 @@ func (w *walker) collection(k *reading) {
 	w.Begin(k.key, k.typ, k.expires)
 	added, long := w.addPage(k), k.cursor != ""
 	for k.cursor != "" {
-		w.turn(k)
+		w.turnOne(k)
 		added += w.addPage(k)
 	}
 	w.finish(k, added == 0 || long && w.isGone(k))
