@@ -111,23 +111,23 @@ func (f *Fleet) Deploy(ctx context.Context, tenant string, settings map[string]s
 		return t, err
 	}
 	tags := map[string]string{fleetTag: f.options.Name, tenantTag: tenant}
-	old, err := f.settled(ctx, t.Stack, tags)
+	old, last, err := f.settled(ctx, t.Stack, tags)
 	if err != nil {
 		return t, err
 	}
 	parameters := map[string]string{"Architecture": "arm64"}
-	if old != nil {
-		if err := f.checkStore(old); err != nil {
+	if last != nil {
+		if err := f.checkStore(last); err != nil {
 			return t, err
 		}
-		parameters = tenantParameters().only(old.parameters)
+		parameters = tenantParameters().only(last.parameters)
 	}
 	maps.Copy(parameters, wanted)
 	code, shared, err := f.prepare(ctx, parameters["Architecture"])
 	if err != nil {
 		return t, err
 	}
-	if old == nil {
+	if last == nil {
 		if err := place(parameters, cmp.Or(f.options.Store, s3store.Scheme+shared.outputs["Bucket"])); err != nil {
 			return t, err
 		}
@@ -194,7 +194,7 @@ func (f *Fleet) prepare(ctx context.Context, architecture string) (string, *stac
 func (f *Fleet) deployShared(ctx context.Context) (*stack, error) {
 	name, zone := f.options.Name, f.options.ExpressZone
 	tags := map[string]string{fleetTag: name}
-	old, err := f.settled(ctx, name, tags)
+	old, _, err := f.settled(ctx, name, tags)
 	if err != nil {
 		return nil, err
 	}

@@ -267,3 +267,16 @@ func TestRemove(t *testing.T) {
 		t.Error("the tenant's stack should be gone, and the shared one kept")
 	}
 }
+
+func TestTenantKeepsItsStoreAfterAFailedRemoval(t *testing.T) {
+	a := newAccount(t)
+	a.options.Store = "s3://elsewhere/caches"
+	a.deploy("acme", settings{"MemorySize": "1024"})
+	a.Fail("cistern--acme", "in use")
+	_, err := a.fleet().Remove(t.Context(), "acme")
+	wantWords(t, err, "in use")
+	a.options.Store = ""
+	if got := a.deploy("acme", nil); got.Store != "s3://elsewhere/caches" || a.Stack(got.Stack).Parameters["MemorySize"] != "1024" {
+		t.Errorf("got %+v, with %v", got, a.Stack(got.Stack).Parameters)
+	}
+}

@@ -83,23 +83,26 @@ func (f *Fleet) idle(ctx context.Context, name string, tags map[string]string) (
 	return s, nil
 }
 
-// settled is idle, after clearing up what an earlier failure left.
-func (f *Fleet) settled(ctx context.Context, name string, tags map[string]string) (*stack, error) {
-	s, err := f.idle(ctx, name, tags)
-	if err != nil || s == nil {
-		return nil, err
+// settled is idle, after clearing up what an earlier failure left. Last is the stack
+// as it was last in service, which may be one that was half deleted and is now gone.
+func (f *Fleet) settled(ctx context.Context, name string, tags map[string]string) (s, last *stack, err error) {
+	if s, err = f.idle(ctx, name, tags); err != nil || s == nil {
+		return nil, nil, err
 	}
 	switch s.status {
 	case "ROLLBACK_COMPLETE", "ROLLBACK_FAILED", "CREATE_FAILED", "DELETE_FAILED":
 		f.report(name, "clearing away a failed attempt (%s)", s.status)
-		return nil, f.delete(ctx, s)
+		if len(s.outputs) > 0 {
+			last = s
+		}
+		return nil, last, f.delete(ctx, s)
 	case "UPDATE_ROLLBACK_FAILED":
-		return f.operate(ctx, s, "finishing a rollback", "UPDATE_ROLLBACK_COMPLETE", func(token *string) error {
+		s, err = f.operate(ctx, s, "finishing a rollback", "UPDATE_ROLLBACK_COMPLETE", func(token *string) error {
 			_, err := f.client.ContinueUpdateRollback(ctx, &cloudformation.ContinueUpdateRollbackInput{StackName: &s.id, ClientRequestToken: token})
 			return err
 		})
 	}
-	return s, nil
+	return s, s, err
 }
 
 func (f *Fleet) delete(ctx context.Context, s *stack) error {
