@@ -29,8 +29,7 @@ type answer struct {
 
 func answerOf(err error) (a answer) {
 	if e, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && e.Response != nil && e.Response.Response != nil {
-		a.status = e.Response.StatusCode
-		a.date, _ = http.ParseTime(e.Response.Header.Get("Date"))
+		a.status, a.date = e.Response.StatusCode, dateOf(e.Response.Response)
 	}
 	if e, ok := errors.AsType[smithy.APIError](err); ok {
 		a.code, a.message = e.ErrorCode(), e.ErrorMessage()
@@ -39,6 +38,12 @@ func answerOf(err error) (a answer) {
 		a.status, a.code = http.StatusNotFound, "NoSuchKey"
 	}
 	return a
+}
+
+// dateOf returns the server's clock, or zero if it gave none.
+func dateOf(r *http.Response) time.Time {
+	date, _ := http.ParseTime(r.Header.Get("Date"))
+	return date
 }
 
 // missing is false for the 404 of a missing bucket, or of something that is not S3.

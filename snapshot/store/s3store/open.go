@@ -10,10 +10,12 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/smithy-go/middleware"
 
 	"cistern/snapshot/store"
 )
@@ -73,7 +75,7 @@ func open(url string, connect func() *s3.Client) (store.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return store.Sub(&bucket{&name, sync.OnceValue(connect)}, prefix), nil
+	return store.Sub(&bucket{name: &name, client: sync.OnceValue(connect)}, prefix), nil
 }
 
 func tune(o *s3.Options) {
@@ -92,4 +94,24 @@ func tune(o *s3.Options) {
 			t.MaxIdleConns, t.MaxIdleConnsPerHost = idleConnections, idleConnections
 		})
 	}
+	o.HTTPSignerV4 = patternSigner{o.HTTPSignerV4, o.HTTPClient}
+	o.APIOptions = append(o.APIOptions, detachSessions)
+}
+
+// sessionTimeout bounds the making of an S3 Express session, for which other requests may be waiting.
+const sessionTimeout = 5 * time.Second
+
+// detachSessions lets CreateSession outlive the call that set it off. The SDK renews a
+// session in the background, but under that call's context, which ends with its answer.
+func detachSessions(stack *middleware.Stack) error {
+	if stack.ID() != "CreateSession" {
+		return nil
+	}
+	return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("Detach", func(
+		ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler,
+	) (middleware.InitializeOutput, middleware.Metadata, error) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), sessionTimeout)
+		defer cancel()
+		return next.HandleInitialize(ctx, in)
+	}), middleware.Before)
 }

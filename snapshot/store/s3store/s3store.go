@@ -17,6 +17,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
@@ -30,8 +31,9 @@ import (
 const deleteBatch = 1000
 
 type bucket struct {
-	name   *string
-	client func() *s3.Client
+	name    *string
+	client  func() *s3.Client
+	pattern atomic.Pointer[pattern]
 }
 
 func (b *bucket) Local() bool { return false }
@@ -60,11 +62,37 @@ func (b *bucket) Get(ctx context.Context, name string, r store.Range) ([]byte, e
 }
 
 func (b *bucket) Load(ctx context.Context, name, etag string) (store.Version, error) {
+	if etag == "" {
+		return b.load(ctx, name, etag)
+	}
+	p := b.pattern.Load()
+	if !p.fits(name) {
+		p = &pattern{name: name}
+		v, err := b.load(p.learning(ctx), name, etag)
+		if v.Unchanged {
+			b.pattern.Store(p)
+		}
+		return v, err
+	}
+	response, err := p.send(ctx, etag)
+	if err != nil {
+		return store.Version{}, b.failed("reading", name, err)
+	}
+	defer response.Body.Close()
+	if response.StatusCode == http.StatusNotModified {
+		return store.Version{ETag: etag, Unchanged: true, Date: dateOf(response)}, nil
+	}
+	b.pattern.CompareAndSwap(p, nil)
+	return b.load(ctx, name, etag, func(o *s3.Options) { o.HTTPClient = answered{response} })
+}
+
+// load is Load through the SDK.
+func (b *bucket) load(ctx context.Context, name, etag string, first ...func(*s3.Options)) (store.Version, error) {
 	in := &s3.GetObjectInput{Bucket: b.name, Key: &name}
 	if etag != "" {
 		in.IfNoneMatch = &etag
 	}
-	out, body, err := b.read(ctx, in)
+	out, body, err := b.read(ctx, in, first...)
 	if err != nil {
 		a := answerOf(err)
 		if a.status == http.StatusNotModified && etag != "" {
@@ -79,21 +107,23 @@ func (b *bucket) Load(ctx context.Context, name, etag string) (store.Version, er
 	return store.Version{ETag: *out.ETag, Body: body, Date: date}, nil
 }
 
-// read sends a GET and takes in its body.
+// read sends a GET, with the options first, and takes in its body.
 //
 // S3 reports a missing key as a refusal unless the caller may list the bucket,
 // and AWS does not promise that leave to list one prefix is enough. So a
 // refusal is put to a listing, which can prove the key missing. If it shows the
 // key instead, that may have been written meanwhile, and the GET is sent again.
-func (b *bucket) read(ctx context.Context, in *s3.GetObjectInput) (*s3.GetObjectOutput, []byte, error) {
-	out, err := b.client().GetObject(ctx, in)
+func (b *bucket) read(ctx context.Context, in *s3.GetObjectInput, first ...func(*s3.Options)) (*s3.GetObjectOutput, []byte, error) {
+	out, err := b.client().GetObject(ctx, in, first...)
 	if err != nil && answerOf(err).code == "AccessDenied" {
-		first, listErr := b.client().ListObjectsV2(ctx, &s3.ListObjectsV2Input{Bucket: b.name, Prefix: in.Key, MaxKeys: aws.Int32(1)})
+		listed, listErr := b.client().ListObjectsV2(ctx, &s3.ListObjectsV2Input{Bucket: b.name, Prefix: in.Key, MaxKeys: aws.Int32(1)})
 		switch {
+		case listErr != nil && answerOf(listErr).refused():
 		case listErr != nil:
-		case len(first.Contents) > 0 && aws.ToString(first.Contents[0].Key) == *in.Key:
+			err = listErr // the question is still open
+		case len(listed.Contents) > 0 && aws.ToString(listed.Contents[0].Key) == *in.Key:
 			out, err = b.client().GetObject(ctx, in)
-		case len(first.Contents) > 0 || !aws.ToBool(first.IsTruncated):
+		case len(listed.Contents) > 0 || !aws.ToBool(listed.IsTruncated):
 			err = unlistedError{err}
 		}
 	}

@@ -146,6 +146,19 @@ func TestRefusalIsAbsenceOnlyWhenAListingProvesIt(t *testing.T) {
 	}
 }
 
+func TestRefusalIsNotFinalWhileTheListingFails(t *testing.T) {
+	s, server := served(t)
+	server.Inject(func(c storetest.Call) storetest.Fault {
+		if c.Op == storetest.List {
+			return storetest.SlowDown
+		}
+		return storetest.Forbidden
+	})
+	if _, err := s.Load(t.Context(), "head", ""); class(err) != "unknown" {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestShortBodyIsAnError(t *testing.T) {
 	s := handled(t, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("ETag", `"v"`)
