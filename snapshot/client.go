@@ -12,6 +12,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"cistern/internal/stack"
 	"cistern/snapshot/store"
 )
 
@@ -175,6 +176,7 @@ func persist[T any](c *Client, l *lane, name string, offset, size int64, deadlin
 				timer.Reset(hedge + jitter(hedge/8, 0))
 			}
 			go func() {
+				stack.Reserve()
 				start := time.Now()
 				v, err := request(ctx)
 				if definite(err) && size < 256<<10 {

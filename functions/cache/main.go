@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"strconv"
 	"strings"
@@ -69,7 +70,11 @@ func configure() (o function.Options, err error) {
 		}
 	}
 	// An event does not tell its URL's invoke mode, and the template's streams. sam local cannot show a stream.
-	o.Streaming = os.Getenv("CISTERN_INVOKE_MODE") != "BUFFERED" && !local
+	mode := os.Getenv("CISTERN_INVOKE_MODE")
+	if mode != "" && mode != "RESPONSE_STREAM" && mode != "BUFFERED" {
+		return o, fmt.Errorf("CISTERN_INVOKE_MODE must be RESPONSE_STREAM or BUFFERED, not %q", mode)
+	}
+	o.Streaming = mode != "BUFFERED" && !local
 	var root store.Store
 	if local && s3store.Endpoint() == "" {
 		root, err = scratchStore(o)
@@ -85,6 +90,7 @@ func configure() (o function.Options, err error) {
 	}
 	megabytes, _ := strconv.Atoi(os.Getenv("AWS_LAMBDA_FUNCTION_MEMORY_SIZE"))
 	o.MemoryMB = max(megabytes, leastMemoryMB)
+	shareProcessor(o.MemoryMB)
 	o.Fleet = fleet.New(root, fleet.Options{Budget: snapshot.NewBudget(shareMemory(o.MemoryMB)), Usage: metering})
 	return o, nil
 }
@@ -125,4 +131,13 @@ func shareMemory(megabytes int) int64 {
 		debug.SetGCPercent(400)
 	}
 	return limit / 2
+}
+
+// shareProcessor runs Go on one thread where Lambda gives at most one processor's
+// time, though it shows two. A second thread would spend that time on being woken.
+func shareProcessor(megabytes int) {
+	const oneProcessorMB = 1769
+	if megabytes <= oneProcessorMB && os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(1)
+	}
 }

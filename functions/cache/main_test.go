@@ -112,6 +112,11 @@ func TestDeployedFunctionRefusesOtherStores(t *testing.T) {
 	want(t, e.invoke(sample(t, "commands")), `{"errorMessage":"CISTERN_STORE must be s3://…`)
 }
 
+func TestUnknownInvokeModeIsRefused(t *testing.T) {
+	e := start(t, map[string]string{"CISTERN_TENANT": "acme"}, "CISTERN_INVOKE_MODE=buffered")
+	want(t, e.invoke(sample(t, "commands")), `{"errorMessage":"CISTERN_INVOKE_MODE must be…`)
+}
+
 func TestFunctionBesideAResidentServer(t *testing.T) {
 	bucket := testenv.Seaweed(t)
 	e := start(t, map[string]string{"CISTERN_STORE": bucket.URL(), "CISTERN_TENANT": "acme", "AWS_ENDPOINT_URL_S3": bucket.Endpoint})

@@ -14,8 +14,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/aws/aws-lambda-go/events"
-
 	"cistern/internal/function"
 	"cistern/internal/rest"
 )
@@ -50,7 +48,7 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		rest.WriteError(w, http.StatusBadGateway, err.Error())
 		return
 	}
-	relay(w, reply.(*events.LambdaFunctionURLStreamingResponse))
+	relay(w, reply.(*function.Stream))
 }
 
 // eventOf returns the event for a request, after its trip through JSON.
@@ -81,7 +79,7 @@ func eventOf(r *http.Request) (event function.Event, err error) {
 	return event, err
 }
 
-func relay(w http.ResponseWriter, reply *events.LambdaFunctionURLStreamingResponse) {
+func relay(w http.ResponseWriter, reply *function.Stream) {
 	defer reply.Close()
 	for name, value := range reply.Headers {
 		w.Header().Set(name, value)

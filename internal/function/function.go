@@ -75,7 +75,7 @@ var (
 )
 
 // Handle is the handler for aws-lambda-go. Its reply is either a value to be
-// sent as JSON, or an *events.LambdaFunctionURLStreamingResponse to read and close.
+// sent as JSON, or a *Stream to read and close.
 func (f *Function) Handle(ctx context.Context, e Event) (any, error) {
 	return f.HandleAs(ctx, e, tenant.Trusted)
 }

@@ -247,7 +247,7 @@ func TestSubscriptionsAcrossEnvironments(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		stream := localtest.ReadEvents(t, reply.(*events.LambdaFunctionURLStreamingResponse).Body.(io.ReadCloser))
+		stream := localtest.ReadEvents(t, reply.(*Stream).Body.(io.ReadCloser))
 		publish("1")
 		stream.Want("data: subscribe,news,1", "data: message,news,1")
 		stream.Close()
