@@ -13,9 +13,9 @@ func (s *State) openMath() *Table {
 			return Number(fn(s.numberArg(a, 0)))
 		}
 	}
-	binary := func(fn func(x, y float64) float64) Native {
+	binary := func(steps int, fn func(x, y float64) float64) Native {
 		return func(s *State, a Args) Value {
-			s.Work(20)
+			s.Work(steps)
 			return Number(fn(s.numberArg(a, 0), s.numberArg(a, 1)))
 		}
 	}
@@ -25,10 +25,10 @@ func (s *State) openMath() *Table {
 		"acos": unary(10, math.Acos), "asin": unary(10, math.Asin), "atan": unary(10, math.Atan),
 		"cos": unary(10, math.Cos), "sin": unary(10, math.Sin), "tan": unary(10, math.Tan),
 		"cosh": unary(10, math.Cosh), "sinh": unary(10, math.Sinh), "tanh": unary(10, math.Tanh),
-		"exp": unary(10, math.Exp), "log": unary(10, math.Log), "log10": unary(20, log10),
+		"exp": unary(powerSteps, exp), "log": unary(powerSteps, log), "log10": unary(20, log10),
 		"deg":   unary(0, func(x float64) float64 { return x / radiansPerDegree }),
 		"rad":   unary(0, func(x float64) float64 { return x * radiansPerDegree }),
-		"atan2": binary(math.Atan2), "pow": binary(math.Pow), "fmod": mathFmod, "mod": mathFmod,
+		"atan2": binary(20, math.Atan2), "pow": binary(powerSteps, pow), "fmod": mathFmod, "mod": mathFmod,
 		"max": extreme(1), "min": extreme(-1), "random": mathRandom,
 		"ldexp": func(s *State, a Args) Value { return Number(math.Ldexp(s.numberArg(a, 0), int(int32(s.intArg(a, 1))))) },
 		"frexp": func(s *State, a Args) Value {

@@ -106,7 +106,7 @@ func compute(op operator, x, y float64) float64 {
 	case opMod:
 		return x - float64(math.Floor(x/y)*y) // the conversion forbids a fused multiply-add
 	case opPow:
-		return math.Pow(x, y)
+		return pow(x, y)
 	}
 	return -x
 }
@@ -117,7 +117,9 @@ func (f *frame) arithmetic(at *site, op operator, a, b Value) Value {
 	f.site = at
 	x, firstOK := s.ToNumber(a)
 	if y, ok := s.ToNumber(b); ok && firstOK {
-		s.Work(10)
+		if s.Work(10); op == opPow {
+			s.Work(powerSteps)
+		}
 		return Number(compute(op, x, y))
 	}
 	h := s.either(a, b, [...]string{"__add", "__sub", "__mul", "__div", "__mod", "__pow", "__unm"}[op-opAdd])
