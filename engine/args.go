@@ -94,9 +94,16 @@ func floatArgOr(s string, bad Reply) float64 {
 func timeoutArg(s string) time.Duration {
 	seconds, _ := longDoubleArg(s, Error("ERR timeout is not a float or out of range")).Float64()
 	ms := math.Ceil(1000 * seconds)
-	require(ms < math.MaxInt64, Error("ERR timeout is out of range"))
-	require(ms >= 0, Error("ERR timeout is negative"))
+	require(ms < math.MaxInt64, errTimeoutRange)
+	require(ms >= 0, errTimeoutNegative)
 	return milliseconds(int64(ms))
+}
+
+// millisTimeoutArg reads a time-out in milliseconds.
+func millisTimeoutArg(s string) int64 {
+	ms := intArgOr(s, Error("ERR timeout is not an integer or out of range"))
+	require(ms >= 0, errTimeoutNegative)
+	return ms
 }
 
 // milliseconds converts ms, which is not negative, saturating at a century.

@@ -184,7 +184,7 @@ func documentAll(cmds []*Command) Reply {
 func cmdCommandGetKeys(c *Call, args []string) Reply {
 	cmd, why := Resolve(args[2:])
 	switch {
-	case cmd == nil && !strings.HasPrefix(why.Str, "ERR wrong number"):
+	case cmd == nil && !isArityError(why):
 		return Error("ERR Invalid command specified")
 	case cmd == nil:
 		return Error("ERR Invalid number of arguments specified for command")

@@ -39,8 +39,8 @@ func init() {
 	const noReplicas = "It answers at once: there are no replicas, and every write is durable before its reply."
 	register("server", []Command{
 		{Name: "wait", Arity: 3, Run: cmdWait, Differs: noReplicas},
-		{Name: "waitaof", Arity: 4, Run: cmdWait, Differs: noReplicas},
-		{Name: "role", Arity: 1, Run: cmdRole},
+		{Name: "waitaof", Arity: 4, Run: cmdWaitAOF, Differs: noReplicas},
+		{Name: "role", Arity: 1, Flags: NoScript, Run: cmdRole},
 		{Name: "acl", Arity: -2},
 		{Name: "acl|whoami", Arity: 2, Flags: frontOnly, Differs: "It gives the tenant's name."},
 		{Name: "acl|help", Arity: 2, Run: cmdListSubcommands},
@@ -50,16 +50,18 @@ func init() {
 // CLIENT SETINFO attribute value, where there is no connection to describe
 func cmdAccept(*Call, []string) Reply { return OK }
 
-// WAIT replicas timeout, and WAITAOF local replicas timeout
+// WAIT replicas timeout
 func cmdWait(_ *Call, args []string) Reply {
-	for _, arg := range args[1 : len(args)-1] {
-		intArg(arg)
-	}
-	timeout := intArgOr(args[len(args)-1], Error("ERR timeout is not an integer or out of range"))
-	require(timeout >= 0, Error("ERR timeout is negative"))
-	if is(args[0], "wait") {
-		return Int(0)
-	}
+	intArg(args[1])
+	millisTimeoutArg(args[2])
+	return Int(0)
+}
+
+// WAITAOF local replicas timeout
+func cmdWaitAOF(_ *Call, args []string) Reply {
+	require(uint64(intArg(args[1])) <= 1, Error("ERR value is out of range, value must between 0 and 1"))
+	atLeast(args[2], 0, errNotPositive)
+	millisTimeoutArg(args[3])
 	return Array(Int(1), Int(0))
 }
 

@@ -74,9 +74,13 @@ func cmdDBSize(c *Call, _ []string) Reply {
 	return Int(c.db.Totals().Keys - hidden)
 }
 
+func isFlushMode(args []string) bool {
+	return len(args) == 0 || len(args) == 1 && (is(args[0], "sync") || is(args[0], "async"))
+}
+
 // FLUSHALL [ASYNC | SYNC], and FLUSHDB
 func cmdFlush(c *Call, args []string) Reply {
-	require(len(args) == 1 || len(args) == 2 && (is(args[1], "sync") || is(args[1], "async")), errSyntax)
+	require(isFlushMode(args[1:]), errSyntax)
 	c.db.Clear()
 	return OK
 }

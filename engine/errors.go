@@ -12,10 +12,14 @@ var (
 	errNoSuchKey   = Error("ERR no such key")
 	errBadCursor   = Error("ERR invalid cursor")
 	errNumKeys     = Error("ERR numkeys should be greater than 0")
+	errTooManyKeys = Error("ERR Number of keys can't be greater than number of args")
 	errOOM         = Error("OOM command not allowed when used memory > 'maxmemory'.")
 
 	// ErrExecAbort answers a transaction in which a command could not be queued.
 	ErrExecAbort = Error("EXECABORT Transaction discarded because of previous errors.")
+
+	errTimeoutNegative = Error("ERR timeout is negative")
+	errTimeoutRange    = Error("ERR timeout is out of range")
 
 	errEmptyCommand = Error("ERR empty command")
 	errKeyTooLong   = Errorf("ERR key is longer than the limit of %d bytes", MaxKey)
@@ -26,6 +30,13 @@ var (
 
 func errArity(name string) Reply {
 	return Errorf("ERR wrong number of arguments for '%s' command", name)
+}
+
+func isArityError(r Reply) bool { return strings.HasPrefix(r.Str, "ERR wrong number") }
+
+// errSubcommandSyntax answers a subcommand whose options make no sense.
+func errSubcommandSyntax(args []string) Reply {
+	return Errorf("ERR unknown subcommand or wrong number of arguments for '%s'. Try %s HELP.", args[1], strings.ToUpper(args[0]))
 }
 
 // ErrNoPermission answers a command that a read-only token may not run.

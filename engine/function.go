@@ -135,14 +135,10 @@ func cmdFunctionDelete(c *Call, args []string) Reply {
 
 // FUNCTION FLUSH [ASYNC | SYNC]
 func cmdFunctionFlush(c *Call, args []string) Reply {
-	require(len(args) <= 3, errFunctionSyntax(args))
+	require(len(args) <= 3, errSubcommandSyntax(args))
 	require(isFlushMode(args[2:]), Error("ERR FUNCTION FLUSH only supports SYNC|ASYNC option"))
 	c.lookupIn(record.Code, functionIndex).Delete()
 	return OK
-}
-
-func errFunctionSyntax(args []string) Reply {
-	return Errorf("ERR unknown subcommand or wrong number of arguments for '%s'. Try FUNCTION HELP.", args[1])
 }
 
 // FUNCTION LIST [LIBRARYNAME pattern] [WITHCODE]
@@ -197,7 +193,7 @@ func cmdFunctionDump(c *Call, _ []string) Reply {
 
 // FUNCTION RESTORE payload [FLUSH | APPEND | REPLACE]
 func cmdFunctionRestore(c *Call, args []string) Reply {
-	require(len(args) <= 4, errFunctionSyntax(args))
+	require(len(args) <= 4, errSubcommandSyntax(args))
 	policy := "append"
 	if len(args) == 4 {
 		policy = lower(args[3])

@@ -15,9 +15,8 @@ func dumpLibraries(sources []string) string {
 }
 
 func restoreLibraries(payload string) (sources []string) {
-	bad := Error("ERR DUMP payload version or checksum are wrong")
 	digest, body, found := strings.Cut(payload, librariesMark)
-	require(found && digest == sha1Hex(payload[len(digest):]), bad)
-	require(wire.Decode([]byte(body), func(c *wire.Coder) { wire.Slice(c, &sources, wire.String) }) == nil, bad)
+	require(found && digest == sha1Hex(payload[len(digest):]), errBadPayload)
+	require(wire.Decode([]byte(body), func(c *wire.Coder) { wire.Slice(c, &sources, wire.String) }) == nil, errBadPayload)
 	return sources
 }

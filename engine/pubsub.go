@@ -114,7 +114,7 @@ func (c *Call) patternMatches(pattern, channel string) bool {
 func cmdPubSubChannels(kind TopicKind) func(*Call, []string) Reply {
 	return func(c *Call, args []string) Reply {
 		if len(args) > 3 {
-			return Errorf("ERR unknown subcommand or wrong number of arguments for '%s'. Try PUBSUB HELP.", clip(args[1], 128))
+			return errSubcommandSyntax(args)
 		}
 		pattern := "*"
 		if len(args) == 3 {

@@ -68,10 +68,7 @@ func scriptArgs(args []string, notInteger Reply) (keys, rest []string) {
 	return args[3 : 3+n], args[3+n:]
 }
 
-var (
-	errTooManyKeys  = Error("ERR Number of keys can't be greater than number of args")
-	errNegativeKeys = Error("ERR Number of keys can't be negative")
-)
+var errNegativeKeys = Error("ERR Number of keys can't be negative")
 
 // EVAL[_RO] script numkeys [key ...] [arg ...]
 func eval(readOnly bool) func(*Call, []string) Reply {
@@ -203,10 +200,6 @@ func cmdScriptExists(c *Call, args []string) Reply {
 		list.add(Flag(found))
 	}
 	return list.array()
-}
-
-func isFlushMode(args []string) bool {
-	return len(args) == 0 || len(args) == 1 && (is(args[0], "sync") || is(args[0], "async"))
 }
 
 // SCRIPT FLUSH [ASYNC | SYNC]

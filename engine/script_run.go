@@ -192,5 +192,3 @@ func (b *sandbox) command(a lua.Args) Reply {
 	}
 	return reply
 }
-
-func isArityError(r Reply) bool { return strings.HasPrefix(r.Str, "ERR wrong number") }

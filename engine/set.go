@@ -247,7 +247,7 @@ func storeCombined(operation setOperation) func(*Call, []string) Reply {
 // SINTERCARD numkeys key... [LIMIT limit]
 func cmdSInterCard(c *Call, args []string) Reply {
 	n := atLeast(args[1], 1, errNumKeys)
-	require(n <= int64(len(args)-2), Error("ERR Number of keys can't be greater than number of args"))
+	require(n <= int64(len(args)-2), errTooManyKeys)
 	var limit, count int64
 	for rest := args[2+n:]; len(rest) > 0; rest = rest[2:] {
 		require(len(rest) > 1 && is(rest[0], "limit"), errSyntax)

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"slices"
-	"strings"
 
 	"cistern/snapshot/record"
 )
@@ -29,11 +28,6 @@ var errGroupNeedsKey = Error("ERR The XGROUP subcommand requires the key to exis
 
 func errNoKeyOrGroup(key, name string) Reply {
 	return Errorf("NOGROUP No such key '%s' or consumer group '%s'", clip(key, len(key)), clip(name, len(name)))
-}
-
-// errSubcommandSyntax answers a subcommand whose options make no sense.
-func errSubcommandSyntax(args []string) Reply {
-	return Errorf("ERR unknown subcommand or wrong number of arguments for '%s'. Try %s HELP.", args[1], strings.ToUpper(args[0]))
 }
 
 // existingGroup returns a group, for a subcommand that needs it.

@@ -63,9 +63,8 @@ func (c *Call) readOptions(args []string, grouped bool) (o readOptions) {
 			o.keys, o.ids = rest[1:1+more/2], rest[1+more/2:]
 			return o
 		case is(arg, "block") && more > 0:
-			ms := intArgOr(rest[1], Error("ERR timeout is not an integer or out of range"))
-			require(ms >= 0, Error("ERR timeout is negative"))
-			require(ms <= math.MaxInt64-c.Now, Error("ERR timeout is out of range"))
+			ms := millisTimeoutArg(rest[1])
+			require(ms <= math.MaxInt64-c.Now, errTimeoutRange)
 			o.block, o.timeout, rest = true, milliseconds(ms), rest[1:]
 		case is(arg, "count") && more > 0:
 			o.count, rest = max(intArg(rest[1]), 0), rest[1:]

@@ -192,13 +192,6 @@ func (s *stream) trimAcknowledged(t *trimming, excess int) int {
 			rank++
 		}
 	}
-	for to := len(ranks); to > 0; {
-		from := to - 1
-		for from > 0 && ranks[from-1] == ranks[from]-1 {
-			from--
-		}
-		s.entries().Delete(ranks[from], ranks[to-1]+1)
-		to = from
-	}
+	deleteRanks(s.entries(), ranks)
 	return len(ranks)
 }
