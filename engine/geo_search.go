@@ -8,7 +8,7 @@ import (
 )
 
 func init() {
-	const differs = "Places at exactly the same distance may come in another order."
+	const differs = "Places at exactly the same distance may come in another order, and a distance stored by `STOREDIST` may differ in its last digits."
 	register("geo", []Command{
 		{Name: "georadius", Arity: -6, Flags: Write | Grows, Keys: firstKey, FindKeys: geoStoreKey(6), Differs: differs, Run: cmdGeoRadius},
 		{Name: "georadius_ro", Arity: -6, Keys: firstKey, Differs: differs, Run: cmdGeoRadius},
