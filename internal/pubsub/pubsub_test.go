@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"cistern/engine"
@@ -309,6 +310,19 @@ func TestLimitsRefuseAllOfAnAdd(t *testing.T) {
 	p.want("PUBLISH "+strings.Repeat("a", engine.MaxChannel)+" x", "0")
 	p.want("PUBSUB NUMPAT", "1")
 	p.want("register a 1 true", `{"error":"ERR unknown command 'register', with args beginning with: 'a' '1' 'true' "}`)
+}
+
+func TestTopicsThatLingeredMakeRoom(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newWorld(t).start(pubsub.Options{})
+		var many []string
+		for i := range pubsub.MaxPatterns {
+			many = append(many, fmt.Sprint(i, "*"))
+		}
+		p.subscribe(true, engine.Pattern, many...).Close()
+		time.Sleep(engine.Retention + time.Second)
+		p.subscribe(false, engine.Pattern, "new*").Close()
+	})
 }
 
 func TestSubscriptionsShareRegistrations(t *testing.T) {

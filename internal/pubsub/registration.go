@@ -32,6 +32,7 @@ type registration struct {
 func (h *Hub) listen(s *Subscription, key engine.Topic) (*topic, error) {
 	t := h.topics[key]
 	if t == nil {
+		h.sweep(time.Now()) // with no listener left, nothing else would make room
 		if err := h.admit(key); err != nil {
 			return nil, err
 		}
@@ -77,6 +78,16 @@ func (h *Hub) leave(s *Subscription, t *topic) {
 	if h.listening--; h.listening == 0 && h.stop != nil {
 		h.stop()
 		h.stop = nil
+	}
+}
+
+// sweep drops the topics that have lingered long enough, unless it has lately.
+func (h *Hub) sweep(now time.Time) {
+	if now.Sub(h.swept) >= h.lease/3 {
+		h.swept = now
+		for _, t := range h.topics {
+			h.dropIfUnwanted(t, now)
+		}
 	}
 }
 
@@ -133,12 +144,11 @@ func (h *Hub) register(ctx context.Context) (last uint64, err error) {
 
 // news returns the counts that have changed, or all of them. The caller holds mu.
 func (h *Hub) news(complete bool, now time.Time) *engine.Registration {
-	if complete || now.Sub(h.swept) >= h.lease/3 {
-		h.swept = now
+	h.sweep(now)
+	if complete {
 		for _, t := range h.topics {
-			if h.dropIfUnwanted(t, now); complete {
-				h.change(t)
-			}
+			h.dropIfUnwanted(t, now)
+			h.change(t)
 		}
 	}
 	r := &engine.Registration{Process: h.process, Complete: complete, Counts: make(map[engine.Topic]int, len(h.changed))}
