@@ -86,7 +86,7 @@ type Bucket struct {
 	Size
 }
 
-// Size is how large a tenant is. In a Bucket, it is as the last flush into it found.
+// Size is how large a tenant is. In a Bucket, it is as the last flush in its time, or of its writes, found.
 type Size struct {
 	// Keys and DataBytes are what users stored, and what the quota bounds.
 	Keys, DataBytes int64

@@ -110,9 +110,10 @@ var storeParcels = tenant.Define("usage.flush", func(s *tenant.Scope, arg string
 	return "", err
 })
 
-// store adds buckets to those of this scale.
+// store adds buckets to those of this scale. The tenant's size goes to the present one and
+// to any that brings writes: the late reads of a frozen process say nothing of the size back then.
 func (s scale) store(ledger *record.Entry, buckets []Bucket, now int64, size Size) error {
-	tree, sums := ledger.Tree(s.tree), map[int64]*Bucket{}
+	tree, sums := ledger.Tree(s.tree), map[int64]*Bucket{s.start(now): {Minute: s.start(now)}}
 	for i := range buckets {
 		start := s.start(buckets[i].Minute)
 		if sums[start] == nil {
@@ -122,17 +123,22 @@ func (s scale) store(ledger *record.Entry, buckets []Bucket, now int64, size Siz
 	}
 	for _, start := range slices.Sorted(maps.Keys(sums)) {
 		sum := sums[start]
-		if text, found := tree.Get(timeKey(start)); found {
-			old, err := decodeStored(text)
+		sum.Size = size
+		if stored, _ := tree.Search(timeKey(start + 1)); stored > 0 {
+			latest, err := decodeStored(tree.At(stored - 1).Value)
 			if err != nil {
 				return err
 			}
-			sum.add(old)
+			if start < s.start(now) && sum.Counts[Writes] == 0 {
+				sum.Size = latest.Size
+			}
+			if latest.Minute == start {
+				sum.add(latest)
+			}
 		}
 		if keepTop(sum.Hot, hotKeys); s != byHour {
 			sum.Hot = nil
 		}
-		sum.Size = size
 		tree.Put(timeKey(start), encode(codeBucket, sum))
 	}
 	s.prune(ledger, now)

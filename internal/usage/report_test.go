@@ -120,6 +120,27 @@ func TestCountsStayInTheirMinuteAndSizeHoldsBetweenFlushes(t *testing.T) {
 	}
 }
 
+func TestLateFlushLeavesEarlierSizesAlone(t *testing.T) {
+	w := newWorld(t)
+	m := w.open()
+	w.request(m, "SET a 1", "SET b 2")
+	w.pass(time.Minute)
+	w.request(m, "GET a")
+	w.request(m, "GET a") // after the flush, so this waits in the frozen process
+	w.pass(20 * 24 * time.Hour)
+	before := w.view("2027-03-01..2027-03-20")
+	w.request(m, "FLUSHALL")
+	w.stop(m)
+	after := w.view("2027-03-01..2027-03-20")
+	if before.Totals.Keys != 2 || after.Totals.Size != before.Totals.Size || after.Series[0].Size != before.Series[0].Size {
+		t.Errorf("the past held %+v, and now holds %+v", before.Totals.Size, after.Totals.Size)
+	}
+	w.pass(48 * time.Hour)
+	if size := w.view("2027-03-21").Totals.Size; size.Keys != 0 {
+		t.Errorf("the day of the FLUSHALL ended with %+v", size)
+	}
+}
+
 func TestBillFollowsWhatWasCounted(t *testing.T) {
 	now := worldStart
 	p, err := ParsePeriod("2027-02", now)
