@@ -13,6 +13,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"cistern/internal/pause"
 	"cistern/snapshot/store"
 )
 
@@ -68,15 +69,11 @@ func (l *link) dice(request string) (*rand.Rand, faults) {
 	return rand.New(rand.NewPCG(xxh3.HashStringSeed(l.process+request, l.seed), uint64(time.Since(l.start)))), l.faults
 }
 
-func pause(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
+func linger(ctx context.Context, d time.Duration) error {
+	if pause.For(ctx, d) {
 		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
+	return ctx.Err()
 }
 
 const forever = time.Duration(math.MaxInt64 / 2)
@@ -98,7 +95,7 @@ func (l *link) pass(ctx context.Context, r *rand.Rand, f faults) error {
 	if wait <= 0 {
 		return ctx.Err()
 	}
-	return pause(ctx, wait+jitter)
+	return linger(ctx, wait+jitter)
 }
 
 func (l *link) stoppedFor() (wait time.Duration) {
@@ -123,14 +120,14 @@ func call[T any](ctx context.Context, l *link, request string, median time.Durat
 		l.note("%s %s: %v", l.process, request, err)
 		return v, err
 	}
-	if err := errors.Join(l.pass(ctx, r, f), pause(ctx, half())); err != nil {
+	if err := errors.Join(l.pass(ctx, r, f), linger(ctx, half())); err != nil {
 		return none, err
 	}
 	switch x := r.Float64(); {
 	case x < f.refused:
 		return none, errBusy
 	case x < f.refused+f.hung:
-		return none, pause(ctx, forever)
+		return none, linger(ctx, forever)
 	case x < f.refused+f.hung+f.late:
 		delay := time.Duration(math.Pow(10, 7+4*r.Float64()))
 		l.late.Go(func() {
@@ -143,7 +140,7 @@ func call[T any](ctx context.Context, l *link, request string, median time.Durat
 		return none, errLost
 	}
 	v, err := land()
-	if err := errors.Join(pause(ctx, half()), l.pass(ctx, r, f)); err != nil {
+	if err := errors.Join(linger(ctx, half()), l.pass(ctx, r, f)); err != nil {
 		return none, err
 	}
 	if r.Float64() < f.lost {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"testing/synctest"
 	"time"
 
 	"github.com/anishathalye/porcupine"
@@ -109,6 +110,7 @@ func simulate(seed uint64, shape func(*rand.Rand) scenario, traced bool) *run {
 	w.setFaults(faults{})
 	slices.SortFunc(w.opened, func(a, b *process) int { return strings.Compare(a.link.process, b.link.process) })
 	for _, p := range w.opened {
+		synctest.Wait() // or a round that is due at this instant would race with the closing
 		p.Close()
 	}
 	close(w.ending)
