@@ -83,3 +83,5 @@ func (s patternSigner) SignHTTP(ctx context.Context, keys aws.Credentials, r *ht
 type answered struct{ response *http.Response }
 
 func (a answered) Do(*http.Request) (*http.Response, error) { return a.response, nil }
+
+func (a answered) option(o *s3.Options) { o.HTTPClient = a }

@@ -83,7 +83,7 @@ func (b *bucket) Load(ctx context.Context, name, etag string) (store.Version, er
 		return store.Version{ETag: etag, Unchanged: true, Date: dateOf(response)}, nil
 	}
 	b.pattern.CompareAndSwap(p, nil)
-	return b.load(ctx, name, etag, func(o *s3.Options) { o.HTTPClient = answered{response} })
+	return b.load(ctx, name, etag, answered{response}.option)
 }
 
 // load is Load through the SDK.
