@@ -81,6 +81,8 @@ type Outcome struct {
 	// PinsTime means that the batch's time must be committed even if nothing changed.
 	PinsTime     bool
 	Hits, Misses int
+	// ReplyBytes is the replies' size, as MaxReply counts it.
+	ReplyBytes int
 }
 
 // Note describes one command of a batch, for metering.
@@ -129,7 +131,7 @@ func (e *Engine) Run(b *Batch, env *Env, out *Outcome) {
 	if b.Atomic && !c.admit(b) {
 		return
 	}
-	left, items := c.maxReply, 0
+	items := 0
 	for i, args := range b.Commands {
 		if i%record.WarmRun == 0 && i+1 < len(b.Commands) {
 			c.warm(b.Commands[i:min(i+record.WarmRun, len(b.Commands))])
@@ -139,7 +141,7 @@ func (e *Engine) Run(b *Batch, env *Env, out *Outcome) {
 		if cmd != nil {
 			reply, note.Wrote = c.exec(cmd, args)
 		}
-		if left -= len(reply.Str) + weight(reply.Items); left < 0 {
+		if out.ReplyBytes += len(reply.Str) + weight(reply.Items); out.ReplyBytes > c.maxReply {
 			panic(batchRefusal{errReplyTooLarge(c.maxReply)})
 		}
 		if items += len(reply.Items); items > MaxReplyItems {

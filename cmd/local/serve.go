@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"sync"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 	"cistern/internal/emulate"
 	"cistern/internal/fleet"
 	"cistern/internal/function"
+	"cistern/internal/loop"
 	"cistern/internal/resp"
 	"cistern/internal/rest"
 	"cistern/internal/usage"
@@ -50,15 +50,12 @@ func run(ctx context.Context, f *flags) error {
 		return fmt.Errorf("preparing the tenant %q in %s: %w", f.Tenant, f.Store, err)
 	}
 
-	server := &http.Server{
-		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 2 * time.Minute, IdleTimeout: 5 * time.Minute,
-		MaxHeaderBytes: 256 << 10,
-		ErrorLog:       slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
-	}
+	loops := loop.NewSet(tenants)
+	server := rest.NewServer(loops)
 	if f.Emulate == "off" {
 		handler := rest.New(rest.Options{Fleet: tenants, Tenant: f.Tenant, Neighbours: true})
 		server.RegisterOnShutdown(handler.Drain)
-		server.Handler = emulate.InvokeAPI(handler, tenants, func(name string) (*function.Function, func(), error) {
+		server.Handler = emulate.InvokeAPI(server.Host(handler), tenants, func(name string) (*function.Function, func(), error) {
 			fn := function.New(function.Options{Fleet: tenants, Tenant: name})
 			stop := context.AfterFunc(ctx, fn.Drain)
 			return fn, func() { stop() }, nil
@@ -72,7 +69,7 @@ func run(ctx context.Context, f *flags) error {
 	server.Handler = withOperator(server.Handler, tenants, f.OperatorToken)
 	failed := make(chan error, 2)
 	go func() { failed <- server.Serve(l.http) }()
-	redis := resp.New(tenants, resp.Options{Tenant: f.Tenant, NoAuth: f.NoAuth})
+	redis := resp.New(tenants, resp.Options{Tenant: f.Tenant, NoAuth: f.NoAuth, Loops: loops})
 	if l.resp != nil {
 		go func() { failed <- redis.Serve(l.resp) }()
 	}

@@ -97,6 +97,9 @@ func New(root store.Store, o Options) *Fleet {
 	return f
 }
 
+// Local reports that the store's requests cost microseconds.
+func (f *Fleet) Local() bool { return f.root.Local() }
+
 // Acquire returns the member for a tenant, which the caller must Release. It
 // does not say whether the tenant exists: its batches do. The error is
 // tenant.ErrWrongToken for a name that no tenant can have, or else tenant.ErrTryAgain.

@@ -90,7 +90,7 @@ func cost(bs []*tenant.Batch) time.Duration {
 			bytes += len(b.Replies[i].Str) + len(b.Replies[i].Items)*itemBytes
 		}
 	}
-	return requestCost + time.Duration(commands)*commandCost + time.Duration(bytes)*byteCost
+	return time.Duration(len(bs))*requestCost + time.Duration(commands)*commandCost + time.Duration(bytes)*byteCost
 }
 
 // charge adds cost to an account, and returns how long to hold its reply. A batch

@@ -144,12 +144,12 @@ func (c *conn) describe(filters ...filter) engine.Reply {
 	defer c.home.mu.Unlock()
 	var text strings.Builder
 	for _, other := range c.among(filters) {
-		p, socket, command := &other.shown, other.link.socket, "NULL"
+		p, command := &other.shown, "NULL"
 		if p.command != nil {
 			command = p.command.Name
 		}
 		fmt.Fprintf(&text, "id=%d addr=%s laddr=%s name=%s age=%d idle=%d flags=%s db=0 sub=%d psub=%d ssub=%d multi=%d watch=%d cmd=%s user=%s resp=%d lib-name=%s lib-ver=%s\n",
-			other.id, socket.RemoteAddr(), socket.LocalAddr(), p.name, secondsSince(other.opened), secondsSince(p.active), other.flags(),
+			other.id, other.remote, other.local, p.name, secondsSince(other.opened), secondsSince(p.active), other.flags(),
 			p.topics[engine.Channel], p.topics[engine.Pattern], p.topics[engine.ShardChannel], p.queued, p.watched,
 			command, c.home.name, p.protocol(), p.library, p.version)
 	}
@@ -232,9 +232,9 @@ func (c *conn) killFilters(options []string) ([]filter, engine.Reply) {
 		case name == "type":
 			passes, why = ofType(value)
 		case name == "addr":
-			passes = func(other *conn) bool { return other.link.socket.RemoteAddr().String() == value }
+			passes = func(other *conn) bool { return other.remote == value }
 		case name == "laddr":
-			passes = func(other *conn) bool { return other.link.socket.LocalAddr().String() == value }
+			passes = func(other *conn) bool { return other.local == value }
 		case name == "user" && value != c.home.name:
 			why = engine.Errorf("ERR No such user '%.128s'", value)
 		case name == "user", name == "skipme" && is(value, "no"):

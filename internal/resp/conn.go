@@ -19,10 +19,13 @@ type conn struct {
 	link   *link
 	id     int64
 	opened time.Time
+	// remote and local are the socket's addresses.
+	remote, local string
 
 	input
 	pipeline
 	output
+	visit
 	tx transaction
 
 	// home is nil until the client has authenticated, and authTimer runs meanwhile.
@@ -47,7 +50,10 @@ type conn struct {
 }
 
 func newConn(s *Server, socket net.Conn) *conn {
-	return &conn{server: s, link: newLink(socket, s), id: s.lastID.Add(1), opened: time.Now()}
+	return &conn{
+		server: s, link: newLink(socket, s), id: s.lastID.Add(1), opened: time.Now(),
+		remote: socket.RemoteAddr().String(), local: socket.LocalAddr().String(),
+	}
 }
 
 func (c *conn) serve() {
@@ -65,11 +71,17 @@ func (c *conn) serve() {
 	c.begin()
 	for !c.quitting {
 		c.receive()
-		c.settle()
-		c.deliver()
-		c.flush()
-		c.recycle()
+		c.respond()
+		c.visitLoop()
 	}
+}
+
+// respond answers all that has been dispatched.
+func (c *conn) respond() {
+	c.settle()
+	c.deliver()
+	c.flush()
+	c.recycle()
 }
 
 // handler is how the front serves a command. The zero handler leaves it to the engine.
@@ -158,6 +170,9 @@ func (c *conn) dispatch(args []string) {
 	case c.tx.open && h.traits&neverQueued == 0:
 		c.queue(cmd, args)
 	case h.run != nil || h.act != nil:
+		if (h.traits&independent == 0 || c.tx.mixed) && !c.mayWait(args) {
+			return
+		}
 		if h.traits&independent == 0 {
 			c.settle()
 		}
@@ -167,7 +182,9 @@ func (c *conn) dispatch(args []string) {
 			h.act(c, cmd, args)
 		}
 	case cmd.Flags&engine.Blocking != 0 && mayBlock(cmd, args):
-		c.block(cmd, args)
+		if c.mayWait(args) {
+			c.block(cmd, args)
+		}
 	default:
 		c.enqueue(args)
 	}

@@ -52,12 +52,12 @@ func (c *conn) receive() {
 	}
 	for total, wait := 0, true; ; wait = false {
 		n, err := c.fill(wait)
-		if c.stopOn(c.parse()); !c.behind {
+		if c.stopOn(c.parse()); !c.behind && c.deferred == nil {
 			c.stopOn(err)
 		}
 		// A read that filled the buffer or cut a request in two has left more to come.
 		more := n > 0 && (len(c.buf) == cap(c.buf) || c.parsed < len(c.buf))
-		if total += n; !more || total >= maxCommit || len(c.steps) == 0 || c.behind || c.quitting {
+		if total += n; !more || total >= maxCommit || len(c.steps) == 0 || c.behind || c.quitting || c.deferred != nil {
 			return
 		}
 	}
@@ -75,7 +75,7 @@ func (c *conn) stopOn(err error) {
 }
 
 // fill reads once, into a new buffer if this one is full.
-func (c *conn) fill(wait bool) (int, error) {
+func (c *conn) fill(wait bool) (n int, err error) {
 	if len(c.buf) == cap(c.buf) {
 		rest := c.buf[c.parsed:]
 		size := max(firstBuffer, min(2*cap(c.buf), maxCommit/4), min(2*len(rest), c.parser.Request+2*respwire.MaxLine))
@@ -84,14 +84,18 @@ func (c *conn) fill(wait bool) (int, error) {
 		}
 		c.buf, c.parsed = append(make([]byte, 0, size), rest...), 0
 	}
-	n, err := c.link.read(c.buf[len(c.buf):cap(c.buf)], wait)
+	if room := c.buf[len(c.buf):cap(c.buf)]; c.seated {
+		n, err = c.socket.Receive(room)
+	} else {
+		n, err = c.link.read(room, wait)
+	}
 	c.buf = c.buf[:len(c.buf)+n]
 	c.received += n
 	return n, err
 }
 
 func (c *conn) parse() error {
-	for !c.quitting {
+	for !c.quitting && c.deferred == nil {
 		if c.behind = c.isFull(); c.behind {
 			break
 		}
@@ -127,7 +131,7 @@ func (c *conn) recycle() {
 	}
 	rest := c.buf[c.parsed:]
 	if cap(c.buf) > smallBuffer && len(rest) == 0 {
-		c.buf = nil
+		c.buf, c.streak = nil, 0
 		c.server.buffers.resize(&c.bufShare, 0)
 	}
 	c.buf, c.parsed = append(c.buf[:0], rest...), 0

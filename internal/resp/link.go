@@ -24,6 +24,7 @@ const (
 // for commands and messages at once, and a client that sends a whole pipeline
 // before it reads any reply is not deadlocked.
 type link struct {
+	// socket is replaced only by the connection's goroutine, under mu.
 	socket  net.Conn
 	buffers *allowance
 	stall   time.Duration
@@ -41,6 +42,7 @@ type link struct {
 	err         error // what follows the backlog
 	wanted      bool  // reading ahead should go on
 	ahead       bool  // the second goroutine is running
+	severed     bool  // by cut
 	writing     bool
 	watched     bool      // the watchdog is set
 	stuck       time.Time // when the watchdog first met the present write
@@ -223,18 +225,37 @@ func (l *link) stopReading(why error) {
 	l.fail(why)
 	l.backlog, l.size = nil, 0
 	l.buffers.resize(&l.held, 0)
-	l.mu.Unlock()
 	_ = l.socket.SetReadDeadline(time.Unix(0, 1)) // fails only if it is closed already
+	l.mu.Unlock()
 	l.signal()
 }
 
 // cut closes the socket from any goroutine, without waiting to say goodbye in TLS.
 func (l *link) cut() {
 	l.stopReading(net.ErrClosed)
-	if secure, ok := l.socket.(*tls.Conn); ok {
-		secure.NetConn().Close()
-	} else {
-		l.socket.Close()
+	l.mu.Lock()
+	socket := l.socket
+	l.severed = true
+	l.mu.Unlock()
+	if secure, ok := socket.(*tls.Conn); ok {
+		socket = secure.NetConn()
+	}
+	socket.Close()
+}
+
+// isQuiet reports that the link is sound, and neither holds nor is reading anything.
+func (l *link) isQuiet() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.err == nil && l.size == 0 && !l.ahead
+}
+
+// replace goes on with the socket that a loop gave back.
+func (l *link) replace(socket net.Conn) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.socket = socket; l.severed {
+		socket.Close()
 	}
 }
 

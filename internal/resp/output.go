@@ -67,20 +67,33 @@ func (c *conn) encode(r *engine.Reply) {
 	}
 }
 
+// write empties the buffer or, in a loop, keeps what the socket has no room for.
 func (c *conn) write() {
-	if len(c.out) > 0 && !c.broken && c.link.write(c.out) != nil {
-		c.broken, c.quitting = true, true
+	n := len(c.out)
+	var err error
+	switch {
+	case n == 0 || c.broken:
+	case c.seated:
+		n, err = c.socket.Send(c.out)
+	default:
+		err = c.link.write(c.out)
 	}
-	c.sent += len(c.out)
-	c.out = c.out[:0]
+	if err != nil {
+		n, c.broken, c.quitting = len(c.out), true, true
+	}
+	c.sent += n
+	c.out = append(c.out[:0], c.out[n:]...)
 }
 
-// flush writes what has been encoded, and gives the buffer back.
+// flush writes what has been encoded, and gives the buffer back if that empties it.
 func (c *conn) flush() {
 	if c.pooled == nil {
 		return
 	}
-	if c.write(); cap(c.out) <= 4*outputChunk {
+	if c.write(); len(c.out) > 0 {
+		return
+	}
+	if cap(c.out) <= 4*outputChunk {
 		*c.pooled = c.out
 		outputBuffers.Put(c.pooled)
 	}

@@ -79,14 +79,16 @@ func (c *conn) settle() {
 	}
 }
 
-// complete has the pipeline's batches run, concludes its steps, and meters the
-// answer. run reports whether it waited, so that its time is no latency.
+// complete has the pipeline's batches run, and answers them.
+// run reports whether it waited, so that its time is no latency.
 func (c *conn) complete(run func(*fleet.Member) (waited bool)) {
 	start := time.Now()
 	m, err := c.server.fleet.Acquire(c.home.name)
 	if err != nil {
 		for _, b := range c.batches {
-			b.Err = err
+			if !c.ran {
+				b.Err = err
+			}
 		}
 		c.conclude(start, 0)
 		return
@@ -96,9 +98,19 @@ func (c *conn) complete(run func(*fleet.Member) (waited bool)) {
 	if !run(m) {
 		took = time.Since(start)
 	}
-	c.conclude(start, took)
-	in, out := c.metered.advance(c)
-	m.Meter.Served(took, in, out)
+	if !c.isSmall() {
+		c.streak = 0
+	}
+	c.answerAll(m, start, took)
+}
+
+// answerAll concludes the pipeline's steps, and meters the answer if any was the tenant's.
+func (c *conn) answerAll(m *fleet.Member, start time.Time, took time.Duration) {
+	metered := len(c.batches) > 0 || !c.seated
+	if c.conclude(start, took); metered {
+		in, out := c.metered.advance(c)
+		m.Meter.Served(took, in, out)
+	}
 }
 
 func (c *conn) commit(m *fleet.Member) (waited bool) {

@@ -1,10 +1,11 @@
 // Package resp serves the Redis protocol over TCP.
 //
-// A connection is one goroutine that goes round a loop: read what has arrived,
+// A connection is one goroutine that makes pass after pass: read what has arrived,
 // turn it into steps, settle the steps with one commit, and write all of their
 // replies (input.go, pipeline.go). Arguments are slices of the read buffer, so a
 // data command allocates nothing here. A command that needs its predecessors'
 // results, such as WATCH, CLIENT or one that blocks, settles them first.
+// While it is busy, its tenant's loop may make the passes for it (guest.go).
 //
 // Nothing that matters across processes lives in this package. MULTI is a list
 // of commands until EXEC, WATCH is a sequence number, and waiting and
@@ -24,6 +25,7 @@ import (
 
 	"cistern/engine"
 	"cistern/internal/fleet"
+	"cistern/internal/loop"
 )
 
 // Options configure a Server.
@@ -33,6 +35,8 @@ type Options struct {
 	// NoAuth gives every connection full access to Tenant.
 	NoAuth bool
 	Limits Limits
+	// Loops, unless nil, serve the connections that are busy with small requests.
+	Loops *loop.Set
 	// Logger hears of faults in the server, never of requests; nil is slog's default.
 	Logger *slog.Logger
 }

@@ -35,6 +35,9 @@ var (
 	errPanic     = &statusError{http.StatusGatewayTimeout, "UNKNOWN the server failed while handling the request, which may have been applied"}
 )
 
+// errWaits is why a loop cannot serve a request. No client sees it.
+var errWaits = errors.New("the request may have to wait")
+
 // Status returns the HTTP status of an error of a whole request.
 func Status(err error) int {
 	if e, ok := errors.AsType[*statusError](err); ok {

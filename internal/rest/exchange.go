@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"cistern/engine"
+	"cistern/internal/fleet"
 	"cistern/internal/tenant"
 	"cistern/snapshot/wire"
 )
@@ -47,9 +48,14 @@ type exchange struct {
 
 	in, out  []byte
 	commands commandList
+	shape    shape
 	batch    tenant.Batch
 	// giveBack returns the allowance that a large body took.
 	giveBack func()
+
+	// visitor is the connection, if it could move to a loop. seated means that it has: then route only prepares the batch.
+	visitor *visitor
+	seated  bool
 }
 
 var exchanges = sync.Pool{New: func() any { return new(exchange) }}
@@ -64,6 +70,7 @@ func (x *exchange) recycle() {
 	if cap(x.in) > keepBytes || cap(x.out) > keepBytes || cap(x.commands.args) > keepArgs || cap(x.commands.all) > keepArgs {
 		return
 	}
+	x.visitor, x.seated = nil, false
 	x.Handler, x.w, x.r, x.format, x.in, x.out = nil, nil, nil, formatJSON, x.in[:0], x.out[:0]
 	x.commands = commandList{all: x.commands.all[:0], args: x.commands.args[:0]}
 	// The batch is not zeroed, since it keeps what the tenant allocated for it.
@@ -151,25 +158,37 @@ func lacksValue(args []string, r *http.Request) bool {
 
 // run sends the parsed commands to the tenant, and answers.
 func (x *exchange) run(s shape) error {
+	b := &x.batch
+	b.Commands, b.Atomic, b.Form, b.MaxReply = x.commands.all, s == transaction, x.format.form(), x.options.MaxReply
+	x.shape, b.MayWait = s, !b.Atomic && len(b.Commands) == 1 && blocks(b.Commands[0])
+	if x.seated && b.MayWait {
+		return errWaits
+	} else if x.seated {
+		return nil
+	}
 	m, err := x.options.Fleet.Acquire(x.name)
 	if err != nil {
 		return err
 	}
 	defer m.Release()
-	b := &x.batch
-	b.Commands, b.Atomic, b.Form, b.MaxReply = x.commands.all, s == transaction, x.format.form(), x.options.MaxReply
 	ctx := x.r.Context()
-	if !b.Atomic && len(b.Commands) == 1 && blocks(b.Commands[0]) {
+	if b.MayWait {
 		var cancel context.CancelFunc
 		ctx, cancel = x.untilDrained(ctx)
 		defer cancel()
-		b.MayWait, b.WaitUntil = true, x.waitUntil()
+		b.WaitUntil = x.waitUntil()
 	}
 	if err := m.Do(ctx, b); err != nil {
 		return err
 	}
-	status := http.StatusOK
-	if s == single {
+	x.answer(m)
+	return nil
+}
+
+// answer sends the replies of a batch that succeeded.
+func (x *exchange) answer(m *fleet.Member) {
+	b, status := &x.batch, http.StatusOK
+	if x.shape == single {
 		if b.Replies[0].Kind == engine.KindError {
 			status = http.StatusBadRequest
 		}
@@ -183,8 +202,10 @@ func (x *exchange) run(s shape) error {
 		took = 0 // a long poll's time is its client's choice
 	}
 	m.Meter.Served(took, len(x.r.URL.Path)+len(x.in), len(x.out))
+	if x.visitor != nil && !b.MayWait && len(x.out) <= keepBytes {
+		x.visitor.count(x)
+	}
 	x.send(status)
-	return nil
 }
 
 func blocks(args []string) bool {

@@ -22,6 +22,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"cistern/engine"
 	"cistern/internal/fleet"
 	"cistern/internal/tenant"
 )
@@ -71,17 +72,21 @@ func New(o Options) *Handler {
 func (h *Handler) Drain() { h.drain() }
 
 // ServeHTTP serves a request under the token that it carries.
-func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	var auth tenant.Auth
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) { h.ServeAs(w, r, authOf(r)) }
+
+func authOf(r *http.Request) tenant.Auth {
 	if token := Token(r); token != "" {
-		auth = tenant.Bearer(token)
+		return tenant.Bearer(token)
 	}
-	h.ServeAs(w, r, auth)
+	return tenant.Auth{}
 }
 
 // ServeAs serves a request under auth, whatever token it carries.
 func (h *Handler) ServeAs(w http.ResponseWriter, r *http.Request, auth tenant.Auth) {
-	x := newExchange(h, w, r, auth)
+	newExchange(h, w, r, auth).serve()
+}
+
+func (x *exchange) serve() {
 	defer func() {
 		switch p := recover(); p {
 		case nil:
@@ -89,7 +94,7 @@ func (h *Handler) ServeAs(w http.ResponseWriter, r *http.Request, auth tenant.Au
 		case http.ErrAbortHandler:
 			panic(p)
 		default:
-			h.options.Logger.Error("a request panicked", "panic", p, "stack", string(debug.Stack()))
+			x.options.Logger.Error("a request panicked", "panic", p, "stack", string(debug.Stack()))
 			x.fail(errPanic)
 		}
 	}()
@@ -119,6 +124,9 @@ func (x *exchange) route() error {
 		return errNeighbour
 	}
 	first, rest := p.cut()
+	if x.seated && first != "" && !isPlain(first) {
+		return errWaits
+	}
 	if first == "_" {
 		return x.servePage(strings.TrimSuffix(rest.text, "/"))
 	}
@@ -141,6 +149,14 @@ func (x *exchange) route() error {
 		return x.serveEvents(rest, true)
 	}
 	return x.servePath(p)
+}
+
+// isPlain reports whether a path that starts with a segment is answered by one batch.
+func isPlain(segment string) bool {
+	if cmd := engine.Named(segment); cmd != nil {
+		return cmd.Run != nil
+	}
+	return strings.EqualFold(segment, "pipeline") || strings.EqualFold(segment, "multi-exec")
 }
 
 const methods = "GET, HEAD, POST, PUT, OPTIONS"

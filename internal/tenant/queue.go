@@ -233,9 +233,10 @@ func (t *Tenant) gather() {
 }
 
 // yield lets callers that are ready to run join the round. A local store is too quick
-// for a queue to form by itself. A caller that also led the last round seems to be alone.
+// for a queue to form by itself. A caller that also led the last round seems to be alone,
+// and one with several batches has done its own gathering.
 func (t *Tenant) yield(leader *call) {
-	alone := leader.led == t.leads
+	alone := leader.led == t.leads || len(leader.batches) > 1
 	t.leads++
 	if leader.led = t.leads; !alone && t.client.Local() {
 		t.mu.Unlock()
