@@ -71,7 +71,8 @@ type DB struct {
 	memory           int
 	floor            int // what Trim last failed to free
 	chain            []Record
-	warmth           byte // keeps the compiler from dropping the reads of Warm
+	page             []Item // for Tree.Pages
+	warmth           byte   // keeps the compiler from dropping the reads of Warm
 }
 
 // NewDB returns a DB over base. With a nil base, the log is all there is.

@@ -169,32 +169,24 @@ func spans(at, n int64, length int) bool {
 }
 
 func (b *branch) applyToItems(o *op) bool {
-	at := int(o.at)
+	at, n := int(o.at), b.items.len()
 	switch {
 	case len(b.links) > 0:
 		return false
-	case o.code == opInsert && spans(o.at, 0, len(b.items)):
-		it := ownItem(o.key, o.text)
-		b.items = slices.Insert(b.items, at, it)
-		b.hints.insert(at, it.Key)
-		b.size += it.size()
-	case o.code == opRemove && spans(o.at, o.n, len(b.items)):
-		b.size -= sizeOf(b.items[at : at+int(o.n)])
-		b.items = cut(b.items, at, int(o.n))
-		b.hints.remove(at, int(o.n))
-	case (o.code == opSet || o.code == opPatch) && spans(o.at, 1, len(b.items)):
-		text := &b.items[at].Value
-		old := len(*text)
-		if o.code == opSet {
-			*text = strings.Clone(o.text)
-		} else if !patch(text, o.n, o.text) {
-			return false
-		}
-		b.size += len(*text) - old
+	case o.code == opInsert && spans(o.at, 0, n):
+		b.items.insert(at, o.key, o.text)
+		b.size += Item{o.key, o.text}.size()
+	case o.code == opRemove && spans(o.at, o.n, n):
+		b.size -= b.items.remove(at, int(o.n))
+	case o.code == opSet && spans(o.at, 1, n):
+		b.size += len(o.text) - len(b.items.at(at).Value)
+		b.items.set(at, o.text)
+	case o.code == opPatch && spans(o.at, 1, n) && o.n >= 0 && o.n <= MaxPatchOffset:
+		b.size += b.items.patch(at, int(o.n), o.text)
 	default:
 		return false
 	}
-	b.count = len(b.items)
+	b.count = b.items.len()
 	return true
 }
 
@@ -204,49 +196,32 @@ func (b *branch) applyToLinks(o *op) bool {
 	case o.code == opCount && spans(o.at, 1, len(b.links)):
 		b.links[at].count += n
 		b.links[at].size += size
-		for i := at + 1; i < len(b.sums); i += i & -i {
-			b.sums[i] += n
+		for i := at + 1; b.order != nil && i < len(b.order.sums); i += i & -i {
+			b.order.sums[i] += n
 		}
 	case o.code == opLink && spans(o.at, 0, len(b.links)):
 		if len(b.links) == 0 {
 			*b = branch{}
 		}
-		b.links = slices.Insert(b.links, at, link{fence: strings.Clone(o.key), page: o.page, count: n, size: size})
-		b.hints.insert(at-1, o.key)
-		b.sums, b.byPage = nil, nil
+		if at == 0 {
+			b.items.dropHints() // the first fence has none
+		}
+		b.links, b.order = slices.Insert(b.links, at, link{page: o.page, count: n, size: size}), nil
+		b.items.insert(at, o.key, "")
 	case o.code == opUnlink && spans(o.at, o.n, len(b.links)):
 		gone := b.links[at : at+n]
 		n, size = 0, 0
 		for _, l := range gone {
 			n, size = n-l.count, size-l.size
 		}
-		b.links = cut(b.links, at, len(gone))
-		b.hints.remove(max(at-1, 0), len(gone))
-		b.sums, b.byPage = nil, nil
+		b.links, b.order = cut(b.links, at, len(gone)), nil
+		b.items.remove(at, len(gone))
 	default:
 		return false
 	}
 	b.count += n
 	b.size += size
 	return true
-}
-
-// ownItem copies both strings with one allocation.
-func ownItem(key, text string) Item {
-	if key == "" || text == "" {
-		return Item{strings.Clone(key), strings.Clone(text)}
-	}
-	both := key + text
-	return Item{both[:len(key)], both[len(key):]}
-}
-
-// cut removes n elements from an index, in constant time at the front.
-func cut[T any](s []T, at, n int) []T {
-	if at == 0 && n < len(s) {
-		clear(s[:n])
-		return s[n:]
-	}
-	return slices.Delete(s, at, at+n)
 }
 
 // patch overwrites *s from an offset, padding it with zeros to reach that far.

@@ -109,13 +109,14 @@ func (v *value) appendImage(b []byte) []byte {
 	b = msgp.AppendUint32(b, v.lastPage)
 	for i := range v.trees {
 		t := &v.trees[i]
-		b = msgp.AppendUint(b, uint(len(t.items)))
-		for _, it := range t.items {
-			b = wire.AppendString(wire.AppendString(b, it.Key), it.Value)
+		if len(t.links) == 0 {
+			b = t.items.appendImage(msgp.AppendUint(b, uint(t.count)))
+		} else {
+			b = msgp.AppendUint(b, 0)
 		}
 		b = msgp.AppendUint(b, uint(len(t.links)))
-		for _, l := range t.links {
-			b = msgp.AppendUint32(wire.AppendString(b, l.fence), l.page)
+		for k, l := range t.links {
+			b = msgp.AppendUint32(wire.AppendString(b, t.items.key(k)), l.page)
 			b = msgp.AppendUint(msgp.AppendUint(b, uint(l.count)), uint(l.size))
 		}
 	}
@@ -136,14 +137,14 @@ func (v *value) readImage(body []byte) bool {
 	}
 	for len(in.Rest) > 0 && len(v.trees) < MaxTrees {
 		t := v.branch(len(v.trees))
-		t.items = make([]Item, in.Count())
-		for i := range t.items {
-			t.items[i] = Item{wire.View(in.Bytes()), wire.View(in.Bytes())}
+		t.count = in.Count()
+		t.items, t.size = readItems(&in, t.count)
+		if t.links = make([]link, in.Count()); t.count > 0 && len(t.links) > 0 {
+			return false
 		}
-		t.count, t.size = len(t.items), sizeOf(t.items)
-		t.links = make([]link, in.Count())
 		for i := range t.links {
-			l := link{fence: wire.View(in.Bytes()), page: uint32(in.Size()), count: in.Size(), size: in.Size()}
+			t.items.insert(i, wire.View(in.Bytes()), "")
+			l := link{page: uint32(in.Size()), count: in.Size(), size: in.Size()}
 			t.links[i], t.count, t.size = l, t.count+l.count, t.size+l.size
 		}
 	}

@@ -44,28 +44,32 @@ func (t Tree) page(at int) *Entry {
 		l.entry = t.root.pageEntry(l.page)
 	}
 	p := t.root.db.hydrated(l.entry)
-	if p.typ != pageType || p.Tree(0).Len() != l.count {
+	if p.typ != pageType || len(p.branches()) != 1 || p.trees[0].count != l.count || len(p.trees[0].links) > 0 {
 		panic(Failure{fmt.Errorf("%w: a page of a large value is missing or does not match it", ErrCorrupt)})
 	}
 	return p
 }
 
-// leaf returns what holds the items behind link at, or the tree's own if it has no pages.
-func (t Tree) leaf(at int) *branch {
+// items returns those behind link at, or the tree's own if it has no pages.
+func (t Tree) items(at int) *items {
 	if b := t.branch(); len(b.links) == 0 {
-		return b
+		return &b.items
 	}
-	return &t.page(at).trees[0]
+	return &t.page(at).trees[0].items
 }
 
-func (t Tree) items(at int) []Item { return t.leaf(at).items }
+// appendPage appends all the items behind link at.
+func (t Tree) appendPage(to []Item, at int) []Item {
+	items := t.items(at)
+	return items.appendRange(to, 0, items.len())
+}
 
 // find returns the link and index at which key is or would be.
 func (t Tree) find(key string) (at, index int, value string, found bool) {
 	at = t.branch().covering(key)
-	leaf := t.leaf(at)
-	if index, found = leaf.search(key); found {
-		value = leaf.items[index].Value
+	items := t.items(at)
+	if index, found = items.search(0, key); found {
+		value = items.at(index).Value
 	}
 	return at, index, value, found
 }
@@ -85,66 +89,87 @@ func (t Tree) Search(key string) (rank int, found bool) {
 // At returns the item at a rank.
 func (t Tree) At(rank int) Item {
 	at, index := t.branch().locate(rank)
-	return t.items(at)[index]
+	return t.items(at).at(index)
 }
 
 // maxReadAhead bounds the pages that an iteration fetches at once.
 const maxReadAhead = 512
 
-// Pages yields the items of a range of ranks a page at a time, from its start
-// or, if backward, from its end; each slice is in ascending order and must not
-// be changed or kept. It reads ahead further the longer it goes on.
+// stretches yields, page by page, the indexes that a range of ranks covers,
+// from its start or from its end. It reads ahead further the longer it goes on.
+func (t Tree) stretches(from, to int, backward bool, yield func(at, lo, hi int) bool) {
+	if from >= to {
+		return
+	}
+	b := t.branch()
+	first, start := b.locate(from)
+	last, end := b.locate(to - 1)
+	nth := func(i int) int {
+		if backward {
+			return last - i
+		}
+		return first + i
+	}
+	for i, fetched := 0, 0; i <= last-first; i++ {
+		if i == fetched && first != last {
+			fetched = min(i+min(2+7*i, maxReadAhead), last-first+1)
+			t.readAhead(i, fetched, nth)
+		}
+		at, lo, hi := nth(i), 0, end+1
+		if at != last {
+			hi = b.links[at].count
+		}
+		if at == first {
+			lo = start
+		}
+		if !yield(at, lo, hi) {
+			return
+		}
+	}
+}
+
+// Pages yields the items of a range of ranks a page at a time, from its start or, if
+// backward, from its end. Each slice is in ascending order, and must not be kept.
 func (t Tree) Pages(from, to int, backward bool) iter.Seq[[]Item] {
 	return func(yield func([]Item) bool) {
 		if from >= to {
 			return
 		}
-		b := t.branch()
-		first, lo := b.locate(from)
-		last, hi := b.locate(to - 1)
-		nth := func(i int) int {
-			if backward {
-				return last - i
-			}
-			return first + i
-		}
-		for i, fetched := 0, 0; i <= last-first; i++ {
-			if i == fetched && first != last {
-				fetched = min(i+min(2+7*i, maxReadAhead), last-first+1)
-				t.readAhead(i, fetched, nth)
-			}
-			at := nth(i)
-			items := t.items(at)
-			if at == last {
-				items = items[:hi+1]
-			}
-			if at == first {
-				items = items[lo:]
-			}
-			t.root.db.Visits += len(items) + sizeOf(items)/64
-			if !yield(items) {
-				return
-			}
-		}
+		db := t.root.db
+		page := db.page
+		db.page = nil // the caller may iterate another tree meanwhile
+		t.stretches(from, to, backward, func(at, lo, hi int) bool {
+			clear(page)
+			page = t.items(at).appendRange(page[:0], lo, hi)
+			db.Visits += visits(len(page), sizeOf(page))
+			return yield(page)
+		})
+		clear(page)
+		db.page = page[:0]
 	}
 }
+
+func visits(count, size int) int { return count + size/64 }
 
 // Sum adds up weigh, which is not negative, over all items. Each page remembers
 // its share until it changes, so a tree must always be given the same weigh.
 func (t Tree) Sum(weigh func(Item) int) (total int64) {
-	sum := func(items []Item) (n int64) {
-		for _, it := range items {
-			n += int64(weigh(it))
+	t.stretches(0, t.Len(), false, func(at, _, n int) bool {
+		sum := func() (sum int64) {
+			for i, items := 0, t.items(at); i < n; i++ {
+				sum += int64(weigh(items.at(i)))
+			}
+			return sum
 		}
-		return n
-	}
-	at := 0
-	for items := range t.Pages(0, t.Len(), false) {
-		if !t.Paged() {
-			return sum(items)
+		if t.Paged() {
+			total += t.page(at).Derived(sum)
+		} else {
+			total = sum()
 		}
-		total += t.page(at).Derived(func() int64 { return sum(items) })
-		at++
+		return true
+	})
+	if b := t.branch(); b.count > 0 {
+		t.root.db.Visits += visits(b.count, b.size)
 	}
 	return total
 }
@@ -227,7 +252,7 @@ func (t Tree) Pick(ranks []int) iter.Seq[Item] {
 func (t Tree) Scan(cursor uint64, count int) (items []Item, next uint64) {
 	b := t.branch()
 	if len(b.links) == 0 {
-		return slices.Clone(b.items), 0
+		return t.appendPage(nil, 0), 0
 	}
 	order := b.pageOrder()
 	from, _ := slices.BinarySearchFunc(order, cursor, func(at int, cursor uint64) int {
@@ -239,7 +264,7 @@ func (t Tree) Scan(cursor uint64, count int) (items []Item, next uint64) {
 	}
 	t.readAhead(from, to, func(i int) int { return order[i] })
 	for _, at := range order[from:to] {
-		items = append(items, t.items(at)...)
+		items = t.appendPage(items, at)
 	}
 	if to < len(order) {
 		next = uint64(b.links[order[to]].page)

@@ -1,7 +1,5 @@
 package record
 
-import "slices"
-
 // Put sets the value of the item with a key, adding the item if need be, and
 // returns what it held. Setting the value that is already there changes nothing.
 func (t Tree) Put(key, value string) (old string, found bool) {
@@ -66,13 +64,12 @@ func (t Tree) Fill(items []Item) {
 		return
 	}
 	for previous := ""; len(items) > 0; db.trimPages() {
-		var page []Item
-		for size := 0; len(items) > 0 && !db.overfull(len(page)+1, size+items[0].size()); items = items[1:] {
-			size += items[0].size()
-			page = append(page, ownItem(items[0].Key, items[0].Value))
+		n := 0
+		for size := 0; n < len(items) && !db.overfull(n+1, size+items[n].size()); n++ {
+			size += items[n].size()
 		}
-		t.link(len(t.branch().links), fence(previous, page[0].Key), page)
-		previous = page[len(page)-1].Key
+		t.link(len(t.branch().links), fence(previous, items[0].Key), items[:n])
+		previous, items = items[n-1].Key, items[n:]
 	}
 }
 
@@ -96,7 +93,7 @@ func (t Tree) edit(at int, o *op) {
 		if !db.overfull(b.count, b.size) {
 			return
 		}
-		t.link(0, "", slices.Clone(b.items))
+		t.link(0, "", t.appendPage(nil, 0))
 	} else {
 		t.changePage(at, o)
 	}
@@ -119,7 +116,7 @@ func (t Tree) changePage(at int, o *op) {
 // split moves the end of a page to a new one. A tree that grows at either end
 // leaves full pages behind it; elsewhere the page is halved.
 func (t Tree) split(at, edited int) {
-	b, items := t.branch(), t.items(at)
+	b, items := t.branch(), t.appendPage(nil, at)
 	var keep int
 	switch {
 	case at == 0 && edited == 0 && items[1].Key == "": // a list, which needs no fence, so the rest can stay
@@ -136,7 +133,7 @@ func (t Tree) split(at, edited int) {
 			size += items[keep].size()
 		}
 	}
-	moved := slices.Clone(items[keep:])
+	moved := items[keep:]
 	boundary := fence(items[keep-1].Key, moved[0].Key)
 	t.changePage(at, &op{code: opRemove, at: int64(keep), n: int64(len(moved))})
 	t.link(at+1, boundary, moved)
@@ -147,7 +144,7 @@ func fence(below, above string) string {
 	return above[:min(commonPrefix(below, above)+1, len(above))]
 }
 
-// link makes items, which it keeps, a new page behind a new link.
+// link makes a copy of items a new page behind a new link.
 func (t Tree) link(at int, fence string, items []Item) {
 	root := t.root
 	if root.collection == nil || root.generation == 0 {
@@ -155,9 +152,9 @@ func (t Tree) link(at int, fence string, items []Item) {
 		root.change(&op{code: opAdopt, at: int64(AddrOf(root.space, root.key).Order), n: int64(root.db.totals.Generations)})
 	}
 	page, size := root.lastPage+1, sizeOf(items)
-	root.pageEntry(page).replace(value{typ: pageType, collection: &collection{
-		trees: []branch{{items: items, count: len(items), size: size}},
-	}})
+	v := value{typ: pageType}
+	*v.branch(0) = branch{items: packItems(items), count: len(items), size: size}
+	root.pageEntry(page).replace(v)
 	root.change(&op{code: opLink, tree: t.n, at: int64(at), page: page, key: fence, n: int64(len(items)), size: int64(size)})
 }
 
@@ -187,7 +184,7 @@ func (t Tree) coalesce(at int) {
 	for left := max(at-1, 0); left <= at && left+1 < len(links); left++ {
 		a, b := links[left], links[left+1]
 		if !db.overfull(3*(a.count+b.count), 3*(a.size+b.size)) {
-			t.link(left, a.fence, slices.Concat(t.items(left), t.items(left+1)))
+			t.link(left, t.branch().items.key(left), t.appendPage(t.appendPage(nil, left), left+1))
 			t.unlink(left+1, 2)
 			return
 		}

@@ -49,22 +49,26 @@ type collection struct {
 	home, generation uint64
 	lastPage         uint32
 	trees            []branch
+	first            [1]branch // where trees lies while there is only one
 }
 
 // branch is one tree: items, or else links to pages.
 type branch struct {
-	items       []Item
-	links       []link
+	items       items // with links, their fences as keys
 	count, size int
-	hints       hints // of the items, or of the fences after the first
-	sums        []int // Fenwick tree over the links' counts; nil until needed
-	byPage      []int // the links' indexes in page order; nil until needed
+	links       []link
+	order       *linkOrder // nil until needed
+}
+
+// linkOrder is what is worked out from links, each when it is first needed.
+type linkOrder struct {
+	sums   []int // Fenwick tree over their counts
+	byPage []int // their indexes in page order
 }
 
 // link describes a page. In a sorted tree the page holds the keys from its
 // fence up to the next link's; the first page also holds all lower ones.
 type link struct {
-	fence       string
 	page        uint32
 	count, size int
 	// entry is where the page was last found. It counts only while it is hydrated.
@@ -75,6 +79,9 @@ type link struct {
 func (v *value) branch(i int) *branch {
 	if v.collection == nil {
 		v.collection = &collection{}
+	}
+	if len(v.trees) == 0 {
+		v.trees = v.first[:]
 	}
 	for len(v.trees) <= i {
 		v.trees = append(v.trees, branch{})
@@ -107,27 +114,34 @@ func (v *value) measure() (size, image, memory int) {
 	for i := range v.branches() {
 		b := &v.trees[i]
 		size += b.size
-		memory += 200 + 40*cap(b.items) + 80*len(b.links)
+		memory += 200 + b.items.memory() + 48*len(b.links)
 		image += 10 * len(b.links)
 		if len(b.links) == 0 {
 			image += b.size
-			memory += b.size
 		}
 	}
 	return size, image, memory
 }
 
+func (b *branch) ordered() *linkOrder {
+	if b.order == nil {
+		b.order = new(linkOrder)
+	}
+	return b.order
+}
+
 func (b *branch) fenwick() []int {
-	if b.sums == nil {
-		b.sums = make([]int, len(b.links)+1)
-		for i := 1; i < len(b.sums); i++ {
-			b.sums[i] += b.links[i-1].count
-			if up := i + i&-i; up < len(b.sums) {
-				b.sums[up] += b.sums[i]
+	o := b.ordered()
+	if o.sums == nil {
+		o.sums = make([]int, len(b.links)+1)
+		for i := 1; i < len(o.sums); i++ {
+			o.sums[i] += b.links[i-1].count
+			if up := i + i&-i; up < len(o.sums) {
+				o.sums[up] += o.sums[i]
 			}
 		}
 	}
-	return b.sums
+	return o.sums
 }
 
 // before counts the items in the pages before link i.
@@ -170,40 +184,21 @@ func (b *branch) covering(key string) int {
 	if len(b.links) < 2 {
 		return 0
 	}
-	fences := b.links[1:]
-	lo, hi := b.hints.narrow(len(fences), func(i int) string { return fences[i].fence }, key)
-	for lo < hi {
-		if mid := int(uint(lo+hi) >> 1); fences[mid].fence <= key {
-			lo = mid + 1
-		} else {
-			hi = mid
-		}
+	at, found := b.items.search(1, key)
+	if found {
+		return at
 	}
-	return lo
+	return at - 1
 }
 
 func (b *branch) pageOrder() []int {
-	if b.byPage == nil {
-		b.byPage = make([]int, len(b.links))
-		for i := range b.byPage {
-			b.byPage[i] = i
+	o := b.ordered()
+	if o.byPage == nil {
+		o.byPage = make([]int, len(b.links))
+		for i := range o.byPage {
+			o.byPage[i] = i
 		}
-		slices.SortFunc(b.byPage, func(x, y int) int { return int(b.links[x].page) - int(b.links[y].page) })
+		slices.SortFunc(o.byPage, func(x, y int) int { return int(b.links[x].page) - int(b.links[y].page) })
 	}
-	return b.byPage
-}
-
-// search returns the index at which key is or would be among the items.
-func (b *branch) search(key string) (int, bool) {
-	items := b.items
-	lo, hi := b.hints.narrow(len(items), func(i int) string { return items[i].Key }, key)
-	end := hi
-	for lo < hi {
-		if mid := int(uint(lo+hi) >> 1); items[mid].Key < key {
-			lo = mid + 1
-		} else {
-			hi = mid
-		}
-	}
-	return lo, lo < end && items[lo].Key == key
+	return o.byPage
 }

@@ -1,0 +1,111 @@
+package record
+
+import (
+	"encoding/binary"
+	"math"
+	"strings"
+)
+
+// A search of sorted keys would touch bytes all over their text. Hints spare it
+// that: they are the four bytes that follow the prefix which all keys share, side
+// by side. They are made by the first search, kept up by changes, and never stored.
+
+// minHinted is the number of keys below which hints are not worth making.
+const minHinted = 16
+
+// search returns the index at which key is or would be. The items from first on must be sorted; any before them are ignored.
+func (s *items) search(first int, key string) (int, bool) {
+	lo, hi := s.narrow(first, key)
+	for lo < hi {
+		mid := int(uint(lo+hi) >> 1)
+		switch order := strings.Compare(s.key(mid), key); {
+		case order == 0:
+			return mid, true
+		case order < 0:
+			lo = mid + 1
+		default:
+			hi = mid
+		}
+	}
+	return lo, false
+}
+
+// narrow returns the range outside which all keys are below or above key.
+func (s *items) narrow(first int, key string) (lo, hi int) {
+	n := len(s.slots)
+	if n < minHinted {
+		return first, n
+	}
+	if !s.hinted {
+		s.makeHints(first)
+	}
+	if !strings.HasPrefix(key, s.prefix) {
+		if key < s.prefix {
+			return first, first
+		}
+		return n, n
+	}
+	hint := s.hintFor(key)
+	lo = first + countBelow(s.slots[first:], hint)
+	// Nearly always there is one such key at most.
+	for hi = lo; hi < n && s.slots[hi].hint == hint; hi++ {
+		if hi > lo+2 && hint < math.MaxUint32 {
+			return lo, hi + countBelow(s.slots[hi:], hint+1)
+		}
+	}
+	return lo, hi
+}
+
+// countBelow counts the slots with a lower hint. Within a page it does not halve,
+// which waits for each cache miss in turn, but reads a slot of every cache line at once.
+func countBelow(slots []slot, hint uint32) (n int) {
+	const page, line = 256, 8
+	isBelow := func(s slot) int { return int((uint64(s.hint) - uint64(hint)) >> 63) }
+	for len(slots) > page {
+		if half := len(slots) / 2; slots[half].hint < hint {
+			n, slots = n+half, slots[half:]
+		} else {
+			slots = slots[:half]
+		}
+	}
+	lines := 0
+	for i := line - 1; i < len(slots); i += line {
+		lines += isBelow(slots[i])
+	}
+	slots, n = slots[lines*line:], n+lines*line
+	for _, s := range slots[:min(line-1, len(slots))] {
+		n += isBelow(s)
+	}
+	return n
+}
+
+func (s *items) makeHints(first int) {
+	last := s.key(len(s.slots) - 1)
+	s.prefix, s.hinted = last[:commonPrefix(last, s.key(first))], true
+	for i := first; i < len(s.slots); i++ {
+		s.slots[i].hint = s.hintFor(s.key(i))
+	}
+}
+
+// hintFor returns a key's hint. If it can have none, all hints are dropped.
+func (s *items) hintFor(key string) uint32 {
+	if !s.hinted || !strings.HasPrefix(key, s.prefix) {
+		s.dropHints()
+		return 0
+	}
+	var b [4]byte
+	if key = key[len(s.prefix):]; len(key) >= len(b) {
+		return binary.BigEndian.Uint32([]byte(key[:len(b)]))
+	}
+	copy(b[:], key)
+	return binary.BigEndian.Uint32(b[:])
+}
+
+func (s *items) dropHints() { s.prefix, s.hinted = "", false }
+
+func commonPrefix(a, b string) (n int) {
+	for n < len(a) && n < len(b) && a[n] == b[n] {
+		n++
+	}
+	return n
+}
