@@ -17,10 +17,17 @@ func memory(r *run) {
 
 func sessionMemory(r *run) {
 	n, dir := r.size(million), r.TempDir()
-	// Keys are random in their index, so this reads all over. It stops early if the server is slow.
+	// Each key is read in turn, and then four times as many at random, so that any cache has filled. It stops early if the server is slow.
+	key := func(i int) int {
+		if i < n {
+			return i
+		}
+		return pick(i, n)
+	}
 	readAll := func(s server) effort {
-		return r.drive(s, traffic{connections: 8, depth: 64, end: n, length: r.seconds(8), want: sessionValue,
-			command: encoded(func(i int) []string { return []string{"GET", sessionKey(i)} })})
+		return r.drive(s, traffic{connections: 8, depth: 64, end: 5 * n, length: r.seconds(12),
+			want:    func(i int) string { return sessionValue(key(i)) },
+			command: encoded(func(i int) []string { return []string{"GET", sessionKey(key(i))} })})
 	}
 	redis := r.startDurableRedis()
 	r.fill(redis, sessions(n))
@@ -42,7 +49,7 @@ func sessionMemory(r *run) {
 		reads := readAll(cistern.server)
 		r.add(row{work: count(n) + " sessions " + c.work, unit: megabytes, ours: r.memory(cistern.pid, residentPeak), peer: peer,
 			target: ratioAtMost(1).withGoal(ratioAtMost(0.5)),
-			detail: fmt.Sprintf("%s at the end; read %s keys at %s beside %s", megabytes(r.memory(cistern.pid, residentNow)),
+			detail: fmt.Sprintf("%s at the end; %s reads at %s beside %s", megabytes(r.memory(cistern.pid, residentNow)),
 				number(reads.operations), perSecond(reads.rate()), perSecond(redisReads.rate()))})
 		r.must(cistern.Stop())
 	}

@@ -14,27 +14,33 @@ func (b *base) Load(chain []record.Record, a record.Addr) []record.Record {
 	if b.hidden(a) {
 		return chain
 	}
-	hash := fingerprint(a)
+	hash, bodies := fingerprint(a), b.bodies[:0]
+	b.bodies = nil // a miss may load other addresses
 	for i := range b.runs {
 		run := &b.runs[i]
 		if !b.mayHold(run, a, hash) {
 			continue
 		}
 		ref, indexed := run.blockFor(a)
-		if !indexed || !ref.isCached() {
+		if !indexed || !ref.isCached(toLookUp) {
 			b.miss(a)
 			b.fetcher.index(ref.handle)
 			ref, _ = run.blockFor(a)
 		}
-		blk := b.fetcher.block(ref)
-		if row, found := blk.search(a); found {
-			if chain = append(chain, blk.record(row)); chain[len(chain)-1].IsWhole() {
+		if r, found := b.fetcher.lookUp(ref, a, hash, &bodies); found {
+			if chain = append(chain, r); r.IsWhole() {
 				break
 			}
 		}
 	}
+	if cap(bodies) <= keptBodies {
+		b.bodies = bodies
+	}
 	return chain
 }
+
+// keptBodies is the capacity past which Load's buffer is not reused.
+const keptBodies = 64 << 10
 
 func (b *base) mayHold(run *openRun, a record.Addr, fingerprint uint64) bool {
 	return run.covers(a) && !b.fetcher.excludes(run.handles[run.segmentAt(a)], fingerprint)
@@ -91,13 +97,14 @@ func (b *base) Prefetch(addrs []record.Addr) {
 			return b.fetcher.loadFilter(filters[i-1])
 		}
 		defer Catch(&err)
-		b.fetcher.warm(refs)
+		b.fetcher.warm(refs, toLookUp)
 		return nil
 	}))
 }
 
 // eachUnresolved visits, for each address, the runs down to one that is known to hold all of it.
 func (b *base) eachUnresolved(addrs []record.Addr, visit func(record.Addr, *openRun)) {
+	var bodies []byte
 	for _, a := range addrs {
 		for i := 0; i < len(b.runs) && !b.hidden(a); i++ {
 			run := &b.runs[i]
@@ -105,10 +112,8 @@ func (b *base) eachUnresolved(addrs []record.Addr, visit func(record.Addr, *open
 				continue
 			}
 			if ref, indexed := run.blockFor(a); indexed && run.covers(a) {
-				if blk := ref.slot().block.get(); blk != nil {
-					if row, found := blk.search(a); found && blk.record(row).IsWhole() {
-						break
-					}
+				if bodies = bodies[:0]; ref.holdsWhole(a, &bodies) {
+					break
 				}
 			}
 			visit(a, run)
@@ -124,12 +129,12 @@ func (b *base) Scan(from, to record.Addr, n int) (records []record.Record, stop 
 	const keysPerBlock, maxAhead = 128, 64
 	ahead := min(n/keysPerBlock, maxAhead)
 	open := func(ref blockRef) *block {
-		if !b.client.local && !ref.isCached() {
+		if !b.client.local && !ref.isCached(toRead) {
 			refs := []blockRef{ref}
 			for i, index := ref.i+1, b.fetcher.index(ref.handle); i <= ref.i+ahead && i < len(index) && !index[i].first.IsPage(); i++ {
 				refs = append(refs, blockRef{ref.handle, i})
 			}
-			b.fetcher.warm(refs)
+			b.fetcher.warm(refs, toRead)
 		}
 		return b.fetcher.block(ref)
 	}
@@ -172,5 +177,5 @@ func (b *base) prefetchStarts(from, to record.Addr) {
 	for i, h := range handles {
 		refs[i] = blockRef{h, blockAt(b.fetcher.index(h), starts[i])}
 	}
-	b.fetcher.warm(refs)
+	b.fetcher.warm(refs, toRead)
 }

@@ -25,11 +25,7 @@ func (b *blockBuilder) size() int {
 }
 
 func (b *blockBuilder) add(r *record.Record) {
-	space := r.Space()
-	if r.IsPage() {
-		space = record.Pages
-	}
-	b.shapes = msgp.AppendUint(msgp.AppendUint(append(b.shapes, byte(space)), uint(len(r.Key))), uint(len(r.Body)))
+	b.shapes = msgp.AppendUint(msgp.AppendUint(append(b.shapes, byte(r.KeySpace())), uint(len(r.Key))), uint(len(r.Body)))
 	b.seqs = append(b.seqs, r.Seq)
 	b.keys = append(b.keys, r.Key...)
 	b.bodies = append(b.bodies, r.Body...)
@@ -99,6 +95,13 @@ func (b *block) addr(i int) record.Addr {
 func (b *block) record(i int) record.Record {
 	from, to := b.rows[i].body, b.rows[i+1].body
 	return record.Record{Addr: b.addr(i), Seq: b.rows[i].seq, Body: b.bodies[from:to:to]}
+}
+
+func (b *block) find(a record.Addr) (_ record.Record, found bool) {
+	if i, found := b.search(a); found {
+		return b.record(i), true
+	}
+	return record.Record{}, false
 }
 
 // search returns the index of the first record at or after a, and whether it is at a.

@@ -6,12 +6,14 @@ import (
 	"sync/atomic"
 )
 
-// Budget bounds the memory that a process's tenants hold, together. Half is for
-// hydrated values and tails, a quarter for decoded blocks, and the rest for blocks as stored and for filters.
+// Budget bounds the memory that a process's tenants hold, together. Hydrated values and
+// tails may take half. Blocks as stored, decoded blocks and filters have small shares,
+// and tables get whatever is not in use.
 type Budget struct {
 	total   int64
 	frames  pool[[]byte]
 	blocks  pool[block]
+	tables  pool[table]
 	filters pool[filter]
 	values  atomic.Int64
 	holders atomic.Int64 // the States that hold more than a trifle of values
@@ -20,9 +22,13 @@ type Budget struct {
 // NewBudget returns a budget of about that many bytes.
 func NewBudget(bytes int64) *Budget {
 	b := &Budget{total: bytes}
-	b.blocks.limit, b.frames.limit, b.filters.limit = bytes/4, bytes/6, bytes/12
+	b.blocks.limit, b.frames.limit, b.filters.limit = min(bytes/16, maxDecoded), bytes/6, bytes/12
+	b.report(0, 0)
 	return b
 }
+
+// maxDecoded is room for a block of every run of some tenants that are being scanned.
+const maxDecoded = 8 << 20
 
 // Exceeded reports that hydrated values take more than their share. A tenant
 // trims its own as it works; an idle one holds them until it is closed.
@@ -39,7 +45,8 @@ func (b *Budget) allowance(held int64) int64 {
 }
 
 func (b *Budget) report(before, now int64) {
-	b.values.Add(now - before)
+	values := b.values.Add(now - before)
+	b.tables.setLimit(max(b.total-values-b.blocks.limit-b.frames.held()-b.filters.held(), b.total/8))
 	switch {
 	case before <= trifle && now > trifle:
 		b.holders.Add(1)
@@ -71,13 +78,21 @@ type pool[T any] struct {
 	live        int
 }
 
-func (p *pool[T]) put(c *cached[T], v *T, size int) {
+func (p *pool[T]) held() int64 {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if c.value.Load() != nil {
-		return
-	}
-	for spared := 0; p.size+int64(size) > p.limit && len(p.queue) > 0; {
+	return p.size
+}
+
+func (p *pool[T]) setLimit(limit int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.limit = limit
+	p.makeRoom(0)
+}
+
+func (p *pool[T]) makeRoom(size int64) {
+	for spared := 0; p.size+size > p.limit && len(p.queue) > 0; {
 		oldest := p.queue[0]
 		p.queue[0], p.queue = nil, p.queue[1:]
 		if oldest.used.Swap(false) && spared < p.live && oldest.value.Load() != nil {
@@ -86,6 +101,15 @@ func (p *pool[T]) put(c *cached[T], v *T, size int) {
 			p.empty(oldest)
 		}
 	}
+}
+
+func (p *pool[T]) put(c *cached[T], v *T, size int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if c.value.Load() != nil {
+		return
+	}
+	p.makeRoom(int64(size))
 	if len(p.queue) > 2*p.live+64 {
 		p.queue = slices.DeleteFunc(p.queue, func(c *cached[T]) bool { return c.value.Load() == nil })
 	}

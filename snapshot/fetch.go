@@ -31,9 +31,12 @@ type contents struct {
 	slots []slot
 }
 
+// slot holds a block in any of three forms: as stored, decoded, and as a table.
 type slot struct {
-	frame cached[[]byte]
-	block cached[block]
+	table    cached[table]
+	frame    cached[[]byte]
+	block    cached[block]
+	lookedUp atomic.Bool
 }
 
 func newHandle(s Segment) *handle {
@@ -49,9 +52,26 @@ type blockRef struct {
 func (r blockRef) info() *blockInfo { return &r.contents.Load().index[r.i] }
 func (r blockRef) slot() *slot      { return &r.contents.Load().slots[r.i] }
 
-func (r blockRef) isCached() bool {
+// purpose is what a block is wanted for. A table cannot be read in order.
+type purpose bool
+
+const toLookUp, toRead purpose = true, false
+
+func (r blockRef) isCached(p purpose) bool {
 	s := r.slot()
-	return s.block.get() != nil || s.frame.get() != nil
+	return p == toLookUp && s.table.get() != nil || s.block.get() != nil || s.frame.get() != nil
+}
+
+// holdsWhole reports whether the block is at hand, decoded, with a whole record at an address.
+func (r blockRef) holdsWhole(a record.Addr, bodies *[]byte) bool {
+	var found record.Record
+	var ok bool
+	if t := r.slot().table.get(); t != nil {
+		found, ok = t.find(a, fingerprint(a), bodies)
+	} else if b := r.slot().block.get(); b != nil {
+		found, ok = b.find(a)
+	}
+	return ok && found.IsWhole()
 }
 
 // fetcher reads segments through the cache. Its methods panic with a
@@ -157,6 +177,7 @@ func (f *fetcher) release(h *handle) {
 		for i := range c.slots {
 			f.budget.frames.drop(&c.slots[i].frame)
 			f.budget.blocks.drop(&c.slots[i].block)
+			f.budget.tables.drop(&c.slots[i].table)
 		}
 	}
 }
@@ -206,11 +227,11 @@ func (f *fetcher) frames(refs []blockRef) map[blockRef][]byte {
 }
 
 // warm brings blocks into the cache in one round trip, as many as it could hold.
-func (f *fetcher) warm(refs []blockRef) {
+func (f *fetcher) warm(refs []blockRef, p purpose) {
 	room := f.budget.frames.limit
 	seen := make(map[blockRef]bool, len(refs))
 	refs = slices.DeleteFunc(refs, func(r blockRef) bool {
-		if seen[r] || r.isCached() {
+		if seen[r] || r.isCached(p) {
 			return true
 		}
 		seen[r] = true
@@ -256,6 +277,27 @@ func (f *fetcher) block(r blockRef) *block {
 	check(err)
 	f.budget.blocks.put(&s.block, b, b.memory)
 	return b
+}
+
+// lookUp finds an address in a block, perhaps appending its body to bodies. A block
+// is made a table at its second lookup or, if there is no room, at one soon after another.
+func (f *fetcher) lookUp(r blockRef, a record.Addr, hash uint64, bodies *[]byte) (_ record.Record, found bool) {
+	s := r.slot()
+	if t := s.table.get(); t != nil {
+		return t.find(a, hash, bodies)
+	}
+	recent, b := s.block.get() != nil, f.block(r)
+	if s.lookedUp.Swap(true) && (recent || f.budget.tables.hasRoom(int64(b.memory))) {
+		f.keepTable(r, b)
+	}
+	return b.find(a)
+}
+
+func (f *fetcher) keepTable(r blockRef, b *block) {
+	if t := newTable(b); t != nil {
+		f.budget.tables.put(&r.slot().table, t, t.memory())
+		f.budget.blocks.drop(&r.slot().block)
+	}
 }
 
 // once fetches blocks for a single pass, which must not push others out of the cache, and returns their opener.

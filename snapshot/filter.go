@@ -99,7 +99,7 @@ func openFilter(h *handle, frame []byte) (filter, error) {
 func (f *fetcher) wantedFilters(refs []blockRef) (wanted []*handle) {
 	seen := map[*handle]bool{}
 	for _, r := range refs {
-		if seen[r.handle] || r.isCached() {
+		if seen[r.handle] || r.isCached(toLookUp) {
 			continue
 		}
 		seen[r.handle] = true

@@ -136,8 +136,7 @@ func (in *Inspector) Hydrate() error {
 		refs := allBlocks(&f, handles[i])
 		open := f.once(refs)
 		for _, ref := range refs {
-			b := open(ref)
-			f.budget.blocks.put(&ref.slot().block, b, b.memory)
+			f.keepTable(ref, open(ref))
 		}
 		return nil
 	})

@@ -72,6 +72,7 @@ type State struct {
 	held      int64 // the memory last reported to the budget
 	foresee   func(record.Addr)
 	scratch   []byte
+	bodies    []byte // of the records that the DB last loaded
 
 	jobs       []*Job // running, or finished and not yet installed
 	goroutines sync.WaitGroup
@@ -227,7 +228,7 @@ func (s *State) eachRecord(runs []openRun, visit func(record.Record)) (err error
 	defer Catch(&err)
 	refs, _ := window(&s.fetcher, runs, record.Addr{}, record.End, maxCatchUp+1)
 	if !s.client.local {
-		s.fetcher.warm(slices.Clone(refs))
+		s.fetcher.warm(slices.Clone(refs), toRead)
 	}
 	for _, ref := range refs {
 		b := s.fetcher.block(ref)

@@ -101,7 +101,7 @@ func (s *State) search(overdue []record.Addr, run *openRun, segment int, at *Swe
 			}
 		}
 		if !s.client.local {
-			s.fetcher.warm(slices.Clone(refs))
+			s.fetcher.warm(slices.Clone(refs), toRead)
 		}
 		for _, ref := range refs {
 			b := s.fetcher.block(ref)

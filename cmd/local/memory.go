@@ -16,7 +16,6 @@ const (
 	fallbackBudget = 256 << 20
 	// minHeadroom is the least that the runtime may use beyond the budget, for requests in flight and garbage.
 	minHeadroom = 64 << 20
-	ballastSize = 32 << 20
 )
 
 // size is a flag's count of bytes.
@@ -32,10 +31,6 @@ func (s *size) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// ballast is never touched, so it is never resident. It only makes the collector
-// count the heap as larger, or it would run hundreds of times a second on a small one.
-var ballast []byte
-
 // shareMemory returns the budget for hydrated data, and fits the Go runtime to it.
 func shareMemory(given size) int64 {
 	budget := int64(given)
@@ -43,8 +38,8 @@ func shareMemory(given size) int64 {
 		budget = machineBudget()
 	}
 	if os.Getenv("GOMEMLIMIT") == "" && os.Getenv("GOGC") == "" {
-		ballast = make([]byte, ballastSize)
-		debug.SetMemoryLimit(budget + max(budget/2, minHeadroom) + int64(len(ballast)))
+		debug.SetMemoryLimit(budget + max(budget/2, minHeadroom))
+		paceCollector()
 	}
 	return budget
 }

@@ -6,10 +6,9 @@ import (
 	"strings"
 )
 
-// Base is the stored runs that lie beneath a DB's log. The records that it
-// returns never change. It panics with a Failure if it cannot read them.
+// Base is the stored runs that lie beneath a DB's log. It panics with a Failure if it cannot read them.
 type Base interface {
-	// Load appends the records of an address, newest first, up to the first whole one.
+	// Load appends the records of an address, newest first, up to the first whole one. They are good until the next Load.
 	Load(chain []Record, a Addr) []Record
 	// Prefetch prepares for loading many addresses, in as few round trips as one takes.
 	Prefetch(addrs []Addr)
@@ -65,14 +64,14 @@ type DB struct {
 	order    logOrder
 
 	entries [Pages + 1]map[string]*Entry
-	// Every entry is a newcomer, oldest first, or on the clock. See memory.go.
-	newcomers, clock []*Entry
-	hand             int
-	memory           int
-	floor            int // what Trim last failed to free
-	chain            []Record
-	page             []Item // for Tree.Pages
-	warmth           byte   // keeps the compiler from dropping the reads of Warm
+	// Every entry is in the queue, oldest first, or on the clock. See memory.go.
+	queue, clock   []*Entry
+	hand           int
+	memory, queued int // of all entries, and of those in the queue
+	floor          int // what Trim last failed to free
+	chain          []Record
+	page           []Item // for Tree.Pages
+	warmth         byte   // keeps the compiler from dropping the reads of Warm
 }
 
 // NewDB returns a DB over base. With a nil base, the log is all there is.
@@ -86,7 +85,7 @@ func NewDB(base Base) *DB {
 }
 
 // Hydrated reports whether the DB holds any value that could go stale.
-func (db *DB) Hydrated() bool { return len(db.clock)+len(db.newcomers) > 0 }
+func (db *DB) Hydrated() bool { return len(db.clock)+len(db.queue) > 0 }
 
 // Totals returns the present totals, uncommitted changes included.
 func (db *DB) Totals() Totals { return db.totals }
@@ -103,8 +102,8 @@ func (db *DB) entry(space Space, key string) *Entry {
 	if e == nil {
 		e = &Entry{db: db, space: space, key: strings.Clone(key)}
 		db.entries[space][e.key] = e
-		db.newcomers = append(db.newcomers, e)
-		db.memory += entryOverhead + len(key)
+		db.queue = append(db.queue, e)
+		db.charge(e, entryOverhead+len(key))
 	}
 	return e
 }

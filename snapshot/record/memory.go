@@ -1,8 +1,16 @@
 package record
 
-// A new entry waits in a queue. If it is used again before it reaches the front,
-// it moves to a clock, where it stays as long as there is room. So a bulk load or
-// a scan of every key neither fills memory nor pushes out the keys that are hot.
+// A new entry waits in a short queue, and is dropped at the front unless it was
+// used again. So a bulk load or a scan of every key neither fills memory nor pushes
+// out the keys that are hot. If it was, an entry that is costly to hydrate moves to a
+// clock, where it stays as long as there is room. Any other only goes round again:
+// the Base can give it back at once, and keeps it in a quarter of the memory.
+
+// maxQueued is the memory of the entries in the queue: over 100,000 small ones.
+const maxQueued = 32 << 20
+
+// isCostly reports whether hydrating e takes much more than copying a few bytes.
+func (e *Entry) isCostly() bool { return e.collection != nil && (e.space == Pages || e.memory > 1<<10) }
 
 // entryOverhead is roughly what an entry costs before it holds anything.
 const entryOverhead = 170
@@ -13,9 +21,15 @@ func (db *DB) Memory() int { return db.memory + cap(db.log) + 24*cap(db.effects)
 // weigh accounts for e's memory after its value has changed.
 func (e *Entry) weigh() (size, image int) {
 	size, image, memory := e.measure()
-	e.db.memory += memory - e.memory
+	e.db.charge(e, memory-e.memory)
 	e.memory, e.derived = memory, 0
 	return size, image
+}
+
+func (db *DB) charge(e *Entry, bytes int) {
+	if db.memory += bytes; !e.settled {
+		db.queued += bytes
+	}
 }
 
 func (e *Entry) forget() {
@@ -25,32 +39,24 @@ func (e *Entry) forget() {
 
 // Forget drops the hydrated value at an address that another process changed.
 func (db *DB) Forget(a Addr) {
-	space := a.Space()
-	if a.IsPage() {
-		space = Pages
-	}
-	if e := db.entries[space][a.Key]; e != nil {
+	if e := db.entries[a.KeySpace()][a.Key]; e != nil {
 		e.forget()
 	}
 }
 
 // ForgetAll drops every hydrated value.
 func (db *DB) ForgetAll() {
-	for _, entries := range [][]*Entry{db.newcomers, db.clock} {
+	for _, entries := range [][]*Entry{db.queue, db.clock} {
 		for _, e := range entries {
 			e.forget()
 		}
 	}
 }
 
-// maxNewcomers is how many entries are hydrated after one before it must have
-// been used again: about an eighth of the allowance, if they are small.
-func maxNewcomers(allowance int) int { return max(1<<17, allowance/8/(2*entryOverhead)) }
-
 // Trim drops the values that were used only once, and then the least used until
 // the rest fit the allowance. No Entry or Tree may be in use.
 func (db *DB) Trim() {
-	if allowance := db.Allowance(); db.memory > allowance || len(db.newcomers) > maxNewcomers(allowance) {
+	if allowance := db.Allowance(); db.memory > allowance || db.queued > maxQueued {
 		db.trim(Keys, allowance)
 	}
 }
@@ -66,25 +72,33 @@ func (db *DB) trimPages() {
 func (db *DB) trim(first Space, allowance int) {
 	// What could not be freed is not searched for again at every call.
 	allowance = max(allowance, db.floor+db.floor/8)
-	for len(db.newcomers) > maxNewcomers(allowance) || db.memory > allowance && len(db.newcomers) > len(db.clock)/8 {
-		e := db.newcomers[0]
-		db.newcomers[0], db.newcomers = nil, db.newcomers[1:]
-		if e.used && e.Exists() || e.space < first || !db.evict(e) {
-			e.used, db.clock = false, append(db.clock, e)
+	for db.queued > maxQueued || db.memory > allowance && len(db.queue) > len(db.clock)/8 {
+		e := db.queue[0]
+		db.queue[0], db.queue = nil, db.queue[1:]
+		reused := e.used && e.Exists()
+		switch e.used = false; {
+		case reused && !e.isCostly():
+			db.queue = append(db.queue, e)
+		case reused || e.space < first || !db.evict(e):
+			db.queued -= entryOverhead + len(e.key) + e.memory
+			e.settled, db.clock = true, append(db.clock, e)
 		}
-		// Keys that come and go would otherwise stay on the clock until memory ran short.
-		db.tick(func(e *Entry) bool { return e.space >= first && !e.Exists() })
+		// Those that came here only because they could not be removed must not stay until memory runs short.
+		db.tick(func(e *Entry) bool { return e.space >= first && !e.isCostly() && (!e.Exists() || e.isIdle()) })
 	}
 	for turns := 2 * len(db.clock); turns > 0 && db.memory > allowance; turns-- {
-		db.tick(func(e *Entry) bool {
-			idle := !e.used && e.space >= first
-			e.used = false
-			return idle
-		})
+		db.tick(func(e *Entry) bool { return e.isIdle() && e.space >= first })
 	}
 	if db.memory > allowance {
 		db.floor = db.memory
 	}
+}
+
+// isIdle reports whether e has not been used since this was last asked.
+func (e *Entry) isIdle() bool {
+	idle := !e.used
+	e.used = false
+	return idle
 }
 
 // tick moves the hand on, and evicts the entry there if it should go.
@@ -106,6 +120,6 @@ func (db *DB) evict(e *Entry) bool {
 		return false
 	}
 	delete(db.entries[e.space], e.key)
-	db.memory -= entryOverhead + len(e.key)
+	db.charge(e, -entryOverhead-len(e.key))
 	return true
 }

@@ -98,6 +98,14 @@ func (a Addr) IsPage() bool { return a.Order&1 != 0 }
 // Space returns the space of a key, or of the key that a page belongs to.
 func (a Addr) Space() Space { return Space(a.Order >> (PositionBits + 1)) }
 
+// KeySpace returns the space that a's Key is in, as AddrOf takes it.
+func (a Addr) KeySpace() Space {
+	if a.IsPage() {
+		return Pages
+	}
+	return a.Space()
+}
+
 // Position returns a's position within its space.
 func (a Addr) Position() uint64 { return a.Order >> 1 & (1<<PositionBits - 1) }
 

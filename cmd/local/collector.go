@@ -1,0 +1,26 @@
+package main
+
+import (
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+)
+
+// minGrowth keeps the collector from running hundreds of times a second on a small heap.
+const minGrowth = 24 << 20
+
+// paceCollector lets the heap grow, between collections, by as much as a collection
+// has to scan. Go's default lets it double, but most of this heap is cached bytes
+// with no pointers in them, which cost a collection next to nothing.
+func paceCollector() {
+	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}, {Name: "/gc/scan/stack:bytes"}}
+	metrics.Read(heap)
+	debug.SetGCPercent(growthPercent(heap[0].Value.Uint64(), heap[1].Value.Uint64()+heap[2].Value.Uint64()))
+	// The next collection finds this unreachable, and so calls again.
+	runtime.AddCleanup(new(*byte), func(struct{}) { paceCollector() }, struct{}{})
+}
+
+func growthPercent(live, scanned uint64) int {
+	const smallest = 4 << 20 // the runtime takes no heap for smaller
+	return int(max(minGrowth, scanned, live/16) * 100 / max(live, smallest))
+}

@@ -1,0 +1,75 @@
+package snapshot
+
+import "encoding/binary"
+
+// sample compresses short texts against one that is like them. The libraries
+// that can do so take longer to start than such a text takes to copy.
+//
+// A coded text is a series of steps. Each is a count of literal bytes, those
+// bytes and, unless that is the end, the length and offset of a copy from the sample.
+type sample struct {
+	text []byte
+	// starts says where in the text some minCopy bytes with a hash are.
+	starts [1 << startBits]uint8
+}
+
+const (
+	// maxSample is as far as the one byte of a copy's offset reaches.
+	maxSample = 255
+	minCopy   = 4
+	startBits = 10
+	// A text longer than maxCoded has too little to gain, and is left as it is.
+	maxCoded = 4 * maxSample
+)
+
+func hashStart(b []byte) uint32 {
+	return binary.LittleEndian.Uint32(b) * 2654435761 >> (32 - startBits)
+}
+
+// newSample copies the start of text.
+func newSample(text []byte) *sample {
+	s := &sample{text: append([]byte(nil), text[:min(len(text), maxSample)]...)}
+	for at := len(s.text) - minCopy; at >= 0; at-- {
+		s.starts[hashStart(s.text[at:])] = uint8(at)
+	}
+	return s
+}
+
+// encode appends the steps of plain.
+func (s *sample) encode(b, plain []byte) []byte {
+	done := 0
+	for at := 0; at+minCopy <= len(plain) && len(plain) <= maxCoded && len(s.text) >= minCopy; {
+		from := int(s.starts[hashStart(plain[at:])])
+		if binary.LittleEndian.Uint32(s.text[from:]) != binary.LittleEndian.Uint32(plain[at:]) {
+			at++
+			continue
+		}
+		n := minCopy
+		for from+n < len(s.text) && at+n < len(plain) && s.text[from+n] == plain[at+n] {
+			n++
+		}
+		b = append(appendLiterals(b, plain[done:at]), byte(n), byte(from))
+		at += n
+		done = at
+	}
+	if done < len(plain) {
+		b = appendLiterals(b, plain[done:])
+	}
+	return b
+}
+
+func appendLiterals(b, literals []byte) []byte {
+	return append(binary.AppendUvarint(b, uint64(len(literals))), literals...)
+}
+
+// decodeSteps appends the text that steps were encoded from, against the sample at the start of text.
+func decodeSteps(b, steps, text []byte) []byte {
+	for len(steps) > 0 {
+		count, n := binary.Uvarint(steps)
+		b, steps = append(b, steps[n:][:count]...), steps[n:][count:]
+		if len(steps) > 0 {
+			b, steps = append(b, text[steps[1]:][:steps[0]]...), steps[2:]
+		}
+	}
+	return b
+}
