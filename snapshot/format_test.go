@@ -101,6 +101,9 @@ func FuzzBlock(f *testing.F) {
 	f.Fuzz(func(t *testing.T, raw []byte) {
 		decodeIndex(raw, 100)
 		b, ok := decodeBlock(raw)
+		if ok {
+			checkTable(t, b)
+		}
 		for i := 0; ok && i < len(b.orders); i++ {
 			r := b.record(i)
 			r.Wake()

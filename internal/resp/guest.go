@@ -31,8 +31,8 @@ func (c *conn) mayWait(args []string) bool {
 // visitLoop lends a connection that has earned it to its tenant's loop, and then finishes what that left.
 func (c *conn) visitLoop() {
 	loops := c.server.options.Loops
-	if c.streak++; c.streak < loop.Streak || c.home == nil || c.subscription != nil || c.behind || c.skipNext || c.quitting ||
-		!loops.Takes(c.link.socket) || !c.link.isQuiet() {
+	if c.streak++; !loops.Takes(c.link.socket) || c.streak < loops.Streak ||
+		c.home == nil || c.subscription != nil || c.behind || c.skipNext || c.quitting || !c.link.isQuiet() {
 		return
 	}
 	c.seated = true

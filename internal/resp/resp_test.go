@@ -3,10 +3,12 @@ package resp_test
 import (
 	"context"
 	"net"
+	"os"
 	"strings"
 	"testing"
 
 	"cistern/internal/fleet"
+	"cistern/internal/loop"
 	"cistern/internal/resp"
 	"cistern/internal/resp/resptest"
 	"cistern/internal/tenant"
@@ -51,12 +53,23 @@ func newStore(t testing.TB) store.Store {
 	return root
 }
 
+// eager makes servers lend a connection to a loop whenever they can.
+var eager bool
+
+// Every test runs twice, since a loop must change nothing but speed.
+func TestMain(m *testing.M) {
+	failed := m.Run()
+	eager = true
+	os.Exit(max(failed, m.Run()))
+}
+
 // process is a server with a fleet of its own.
 type process struct {
 	*resp.Server
 	t        testing.TB
 	addr     string
 	requests *storetest.Recorder
+	loops    *loop.Set
 }
 
 func start(t testing.TB, root store.Store, o resp.Options) *process {
@@ -66,7 +79,11 @@ func start(t testing.TB, root store.Store, o resp.Options) *process {
 func startOn(t testing.TB, l net.Listener, root store.Store, o resp.Options) *process {
 	requests := storetest.Record(root)
 	f := fleet.New(requests, fleet.Options{Budget: snapshot.NewBudget(256 << 20), Resident: true})
-	o.Tenant = "main"
+	if o.Tenant = "main"; eager {
+		if o.Loops = loop.NewSet(f); o.Loops != nil {
+			o.Loops.Streak = 1
+		}
+	}
 	s, served := resp.New(f, o), make(chan error)
 	go func() { served <- s.Serve(l) }()
 	t.Cleanup(func() {
@@ -76,7 +93,7 @@ func startOn(t testing.TB, l net.Listener, root store.Store, o resp.Options) *pr
 		}
 		f.Close(context.Background())
 	})
-	return &process{s, t, l.Addr().String(), requests}
+	return &process{s, t, l.Addr().String(), requests, o.Loops}
 }
 
 func (p *process) stranger() *resptest.Conn { return resptest.Dial(p.t, p.addr) }

@@ -55,8 +55,9 @@ func plain(t testing.TB) *server { return serve(t, Options{}, snapshot.Settings{
 
 var want = localtest.Want
 
-func TestProtocol(t *testing.T) {
-	s := plain(t)
+func TestProtocol(t *testing.T) { checkProtocol(t, plain(t)) }
+
+func checkProtocol(t *testing.T, s *server) {
 	const ok = `200 {"result":"OK"}`
 	base64 := []string{"Upstash-Encoding", "base64"}
 	resp2 := []string{"Upstash-Response-Format", "resp2"}

@@ -7,15 +7,13 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"cistern/internal/loop"
 )
 
 // visitor is a connection that could move to a loop, while net/http serves it.
 type visitor struct {
 	// streak counts the requests in a row that the loop of the tenant name could have served.
-	name   string
-	streak int
+	name           string
+	streak, enough int
 }
 
 type visitorKey struct{}
@@ -27,7 +25,7 @@ func (s *Server) greet(ctx context.Context, conn net.Conn) context.Context {
 	if !s.loops.Takes(conn) {
 		return ctx
 	}
-	return context.WithValue(ctx, visitorKey{}, new(visitor))
+	return context.WithValue(ctx, visitorKey{}, &visitor{enough: s.loops.Streak})
 }
 
 // Host returns h as a handler that lends its busy connections to loops. Whatever
@@ -46,7 +44,7 @@ func (s *Server) Host(h *Handler) http.Handler {
 		}
 		if x.serve(); v.streak == before {
 			v.streak = 0
-		} else if v.streak >= loop.Streak {
+		} else if v.streak >= v.enough {
 			v.streak = 0
 			s.lend(h, w, v)
 		}
@@ -58,7 +56,7 @@ func (v *visitor) count(x *exchange) {
 	if x.name != v.name {
 		v.name, v.streak = strings.Clone(x.name), 0
 	}
-	if v.streak++; v.streak >= loop.Streak {
+	if v.streak++; v.streak >= v.enough {
 		// The response will be flushed before its handler has returned.
 		x.w.Header().Set("Content-Length", strconv.Itoa(len(x.out)))
 	}
