@@ -141,10 +141,11 @@ func (e *Engine) Run(b *Batch, env *Env, out *Outcome) {
 		if cmd != nil {
 			reply, note.Wrote = c.exec(cmd, args)
 		}
-		if out.ReplyBytes += len(reply.Str) + weight(reply.Items); out.ReplyBytes > c.maxReply {
+		bytes, count := weight(reply.Items)
+		if out.ReplyBytes += len(reply.Str) + bytes; out.ReplyBytes > c.maxReply {
 			panic(batchRefusal{errReplyTooLarge(c.maxReply)})
 		}
-		if items += len(reply.Items); items > MaxReplyItems {
+		if items += count; items > MaxReplyItems {
 			panic(batchRefusal{errTooManyItems(MaxReplyItems)})
 		}
 		out.Replies, out.Notes = append(out.Replies, reply), append(out.Notes, note)

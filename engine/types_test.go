@@ -268,3 +268,13 @@ func TestKeySlot(t *testing.T) {
 	r.expect("CLUSTER KEYSLOT foo{hash_tag}", "2515")
 	r.expect("CLUSTER KEYSLOT 123456789", "12739")
 }
+
+func TestNestedElementsCountTowardsTheLimit(t *testing.T) {
+	r := newRig(t)
+	const fields, reads = 5000, 500
+	r.do(append([]string{"XADD", "s", "1-1"}, slices.Repeat([]string{"f", "v"}, fields)...)...)
+	read := slices.Concat([]string{"XREAD", "STREAMS"}, slices.Repeat([]string{"s"}, reads), slices.Repeat([]string{"0"}, reads))
+	if got, want := r.try(0, read...), errTooManyItems(MaxReplyItems); got.Str != want.Str {
+		t.Errorf("%d elements gave a reply of %d: %s", 2*fields*reads, len(got.Items), got.Str)
+	}
+}

@@ -59,3 +59,14 @@ func TestStringsOutliveChangesToTheirItems(t *testing.T) {
 		t.Errorf("an item of %d bytes holds %d", len(tree.At(0).Value), held)
 	}
 }
+
+func TestScanOfLargeItemsStopsShort(t *testing.T) {
+	e := NewDB(nil).Lookup(Keys, "k")
+	e.Put(Hash, "", 0)
+	for i := range 20 {
+		e.Tree(0).Put(strconv.Itoa(i), strings.Repeat("v", maxScanBytes/4))
+	}
+	if items, next := e.Tree(0).Scan(0, 1000); len(items) != 4 || next == 0 {
+		t.Errorf("got %d items, and the cursor %d", len(items), next)
+	}
+}

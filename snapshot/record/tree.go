@@ -245,7 +245,10 @@ func (t Tree) Pick(ranks []int) iter.Seq[Item] {
 	}
 }
 
-// Scan returns whole pages from a cursor until it has count items, and the next
+// maxScanBytes ends a Scan of large items short of its count.
+const maxScanBytes = 4 << 20
+
+// Scan returns whole pages from a cursor until it has about count items, and the next
 // cursor; 0 starts and ends a scan. The cursor is a page number, and an item
 // only ever moves to a page with a higher one, so every item that lasts through
 // a scan is returned at least once, whichever processes serve it.
@@ -259,8 +262,8 @@ func (t Tree) Scan(cursor uint64, count int) (items []Item, next uint64) {
 		return int(b.links[at].page) - int(min(cursor, 1<<32))
 	})
 	to := from
-	for n := 0; to < len(order) && (n < count || to == from) && to-from < maxReadAhead; to++ {
-		n += b.links[order[to]].count
+	for n, size := 0, 0; to < len(order) && (n < count && size < maxScanBytes || to == from) && to-from < maxReadAhead; to++ {
+		n, size = n+b.links[order[to]].count, size+b.links[order[to]].size
 	}
 	t.readAhead(from, to, func(i int) int { return order[i] })
 	for _, at := range order[from:to] {
