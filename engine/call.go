@@ -38,6 +38,7 @@ type Call struct {
 	depth   int // of commands within commands
 
 	scriptSteps int // that the batch's scripts have taken
+	warmer      warmer
 	unstored    unstoredScripts
 	nextReclaim int64 // when makeRoom may next look for expired keys
 }

@@ -131,10 +131,10 @@ func (e *Engine) Run(b *Batch, env *Env, out *Outcome) {
 	if b.Atomic && !c.admit(b) {
 		return
 	}
-	items := 0
+	items, warmed := 0, 0
 	for i, args := range b.Commands {
-		if i%record.WarmRun == 0 && i+1 < len(b.Commands) {
-			c.warm(b.Commands[i:min(i+record.WarmRun, len(b.Commands))])
+		if i == warmed {
+			warmed += c.warm(b.Commands[i:])
 		}
 		cmd, reply := b.resolve(args)
 		note := Note{Command: cmd}
@@ -150,18 +150,6 @@ func (e *Engine) Run(b *Batch, env *Env, out *Outcome) {
 		}
 		out.Replies, out.Notes = append(out.Replies, reply), append(out.Notes, note)
 	}
-}
-
-// warm guesses that each command's first argument, if it is short, is a key.
-func (c *Call) warm(commands [][]string) {
-	const longest = 256
-	keys := make([]string, 0, record.WarmRun)
-	for _, args := range commands {
-		if len(args) > 1 && len(args[1]) <= longest {
-			keys = append(keys, args[1])
-		}
-	}
-	c.db.Warm(c.space, keys)
 }
 
 func (e *Engine) begin(env *Env, out *Outcome) *Call {

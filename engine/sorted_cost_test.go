@@ -29,6 +29,8 @@ func (b *countingBase) Prefetch(addrs []record.Addr) {
 	}
 }
 
+func (b *countingBase) Warm([]record.Addr) {}
+
 func (b *countingBase) Load(chain []record.Record, a record.Addr) []record.Record {
 	b.Prefetch([]record.Addr{a})
 	if r, found := b.records[a]; found {

@@ -39,6 +39,41 @@ func (b *base) Load(chain []record.Record, a record.Addr) []record.Record {
 	return chain
 }
 
+func (b *base) Warm(addrs []record.Addr) {
+	if len(b.runs) == 0 {
+		return
+	}
+	var slots [record.WarmRun]*slot
+	var hashes [record.WarmRun]uint64
+	for i, a := range addrs {
+		hashes[i] = fingerprint(a)
+	}
+	// Each address is followed only into the first run that may hold it.
+	for r := range b.runs {
+		var filters [record.WarmRun]*filter
+		run := &b.runs[r]
+		for i, a := range addrs {
+			if slots[i] == nil && run.covers(a) {
+				filters[i] = run.handles[run.segmentAt(a)].filter.value.Load()
+			}
+		}
+		for i, f := range filters[:len(addrs)] {
+			if f != nil {
+				word, _ := f.place(hashes[i])
+				b.warmth += word[0]
+			}
+		}
+		for i, f := range filters[:len(addrs)] {
+			if f != nil && f.mayHold(hashes[i]) {
+				if ref, indexed := run.blockFor(addrs[i]); indexed {
+					slots[i] = ref.slot()
+				}
+			}
+		}
+	}
+	b.warmth += warmTables(slots[:len(addrs)], hashes[:])
+}
+
 // keptBodies is the capacity past which Load's buffer is not reused.
 const keptBodies = 64 << 10
 

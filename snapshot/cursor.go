@@ -15,7 +15,7 @@ func (r *openRun) blockFor(a record.Addr) (blockRef, bool) {
 	if c == nil {
 		return blockRef{handle: h}, false
 	}
-	return blockRef{h, blockAt(c.index, a)}, true
+	return blockRef{h, c.blockAt(a)}, true
 }
 
 // source yields records in address order. One address's come newest first.

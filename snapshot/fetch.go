@@ -28,7 +28,30 @@ type handle struct {
 
 type contents struct {
 	index []blockInfo
-	slots []slot
+	// orders are those of the index's fences, side by side for searching.
+	orders []uint64
+	slots  []slot
+}
+
+func newContents(index []blockInfo) *contents {
+	c := &contents{index, make([]uint64, len(index)), make([]slot, len(index))}
+	for i := range index {
+		c.orders[i] = index[i].first.Order
+	}
+	return c
+}
+
+// blockAt is the function of that name without its branches, which no processor could predict.
+func (c *contents) blockAt(a record.Addr) int {
+	at := 0
+	for n := len(c.orders); n > 1; n -= n / 2 {
+		notAfter := int((a.Order-c.orders[at+n/2])>>63) - 1
+		at += n / 2 & notAfter
+	}
+	if c.orders[at] == a.Order {
+		return blockAt(c.index[:at+1], a)
+	}
+	return at
 }
 
 // slot holds a block in any of three forms: as stored, decoded, and as a table.
@@ -148,7 +171,7 @@ func (f *fetcher) loadIndex(h *handle) error {
 
 // prime gives a handle its index and, unless front is empty, all that lies before that.
 func (f *fetcher) prime(h *handle, index []blockInfo, front []byte) error {
-	h.contents.CompareAndSwap(nil, &contents{index, make([]slot, len(index))})
+	h.contents.CompareAndSwap(nil, newContents(index))
 	if len(front) == 0 || f.client.local {
 		return nil
 	}

@@ -10,11 +10,11 @@ import (
 )
 
 // filter is a segment's Bloom filter. All of an address's bits lie in one 64-bit
-// word, so a test is one memory access; about one in sixty is wrongly positive.
+// word, so a test is one memory access; about one in 200 is wrongly positive.
 type filter []byte
 
 const (
-	filterBitsPerRecord = 10
+	filterBitsPerRecord = 16
 	filterProbes        = 5
 )
 

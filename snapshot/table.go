@@ -72,12 +72,43 @@ func (t *table) after(at int) int {
 	return at
 }
 
+// warmTables reads what finding a fingerprint in each slot's table would, a step at a time for them all.
+func warmTables(slots []*slot, hashes []uint64) (warmth byte) {
+	var tables [record.WarmRun]*table
+	for i, s := range slots {
+		if s != nil {
+			tables[i] = s.table.value.Load()
+		}
+	}
+	for _, t := range tables[:len(slots)] {
+		if t != nil {
+			warmth += byte(len(t.text))
+		}
+	}
+	for i, t := range tables[:len(slots)] {
+		if t != nil {
+			warmth += byte(t.slots[t.home(hashes[i])]) + record.Touch(wire.View(t.text)) + t.text[min(len(t.text), 160)-1]
+		}
+	}
+	for i, t := range tables[:len(slots)] {
+		if t != nil {
+			warmth += record.Touch(wire.View(t.text[t.slots[t.next(t.home(hashes[i]), hashes[i])]>>8:]))
+		}
+	}
+	return warmth
+}
+
+// next returns the first slot from at on that is empty, or may be of a fingerprint.
+func (t *table) next(at int, hash uint64) int {
+	for t.slots[at] != 0 && byte(t.slots[at]) != byte(hash) {
+		at = t.after(at)
+	}
+	return at
+}
+
 // find returns the record at an address with a fingerprint. Its body is appended to bodies.
 func (t *table) find(a record.Addr, hash uint64, bodies *[]byte) (_ record.Record, found bool) {
-	for at := t.home(hash); t.slots[at] != 0; at = t.after(at) {
-		if byte(t.slots[at]) != byte(hash) {
-			continue
-		}
+	for at := t.next(t.home(hash), hash); t.slots[at] != 0; at = t.next(t.after(at), hash) {
 		coded := t.text[t.slots[at]>>8:]
 		seq, n := binary.Uvarint(coded)
 		length, k := binary.Uvarint(coded[n:])

@@ -91,6 +91,9 @@ func (w *writer) finishBlock() {
 	}
 	w.raw = w.builder.finish(w.raw[:0])
 	w.block.offset = int64(len(w.object))
+	if cap(w.object)-len(w.object) < len(w.raw) {
+		w.object = slices.Grow(w.object, len(w.object)+len(w.raw)) // append would copy it five times as often
+	}
 	w.object = appendFrame(w.object, w.raw, w.codec, w.id)
 	w.block.length = int64(len(w.object)) - w.block.offset
 	if w.index = append(w.index, w.block); len(w.object) >= maxSegment {

@@ -7,9 +7,9 @@ import (
 )
 
 // minGrowth keeps the collector from running hundreds of times a second on a small heap.
-const minGrowth = 24 << 20
+const minGrowth = 16 << 20
 
-// paceCollector lets the heap grow, between collections, by as much as a collection
+// paceCollector lets the heap grow, between collections, by half as much as a collection
 // has to scan. Go's default lets it double, but most of this heap is cached bytes
 // with no pointers in them, which cost a collection next to nothing.
 func paceCollector() {
@@ -22,5 +22,5 @@ func paceCollector() {
 
 func growthPercent(live, scanned uint64) int {
 	const smallest = 4 << 20 // the runtime takes no heap for smaller
-	return int(max(minGrowth, scanned, live/16) * 100 / max(live, smallest))
+	return int(max(minGrowth, scanned/2, live/16) * 100 / max(live, smallest))
 }

@@ -12,6 +12,8 @@ type Base interface {
 	Load(chain []Record, a Addr) []Record
 	// Prefetch prepares for loading many addresses, in as few round trips as one takes.
 	Prefetch(addrs []Addr)
+	// Warm is DB.Warm for addresses that may be loaded soon. It makes no request.
+	Warm(addrs []Addr)
 	// Scan returns, in order, the newest record of about n keys from one address
 	// up to another, and the start of the position at which it stopped.
 	Scan(from, to Addr, n int) (records []Record, stop Addr)
@@ -63,24 +65,25 @@ type DB struct {
 	dropped  int // the number of effects before the log's first
 	order    logOrder
 
-	entries [Pages + 1]map[string]*Entry
+	entries index
 	// Every entry is in the queue, oldest first, or on the clock. See memory.go.
 	queue, clock   []*Entry
+	passed         int // entries that have left the queue
 	hand           int
 	memory, queued int // of all entries, and of those in the queue
 	floor          int // what Trim last failed to free
 	chain          []Record
-	page           []Item // for Tree.Pages
-	warmth         byte   // keeps the compiler from dropping the reads of Warm
+	page           []Item   // for Tree.Pages
+	absent         []Addr   // for Warm
+	spare          []*Entry // evicted, and referred to by nothing
+	warmth         byte     // keeps the compiler from dropping the reads of Warm
 }
 
 // NewDB returns a DB over base. With a nil base, the log is all there is.
 func NewDB(base Base) *DB {
 	db := &DB{PageItems: 256, PageBytes: 8 << 10, base: base, logLimit: math.MaxInt}
 	db.Allowance = func() int { return math.MaxInt }
-	for i := range db.entries {
-		db.entries[i] = map[string]*Entry{}
-	}
+	db.entries.resize(minCells)
 	return db
 }
 
@@ -98,10 +101,16 @@ func (db *DB) SetTotals(t Totals) { db.totals = t }
 func (db *DB) Lookup(space Space, key string) *Entry { return db.hydrated(db.entry(space, key)) }
 
 func (db *DB) entry(space Space, key string) *Entry {
-	e := db.entries[space][key]
+	hash := hashKey(space, key)
+	e := db.entries.find(hash, space, key)
 	if e == nil {
-		e = &Entry{db: db, space: space, key: strings.Clone(key)}
-		db.entries[space][e.key] = e
+		if last := len(db.spare) - 1; last >= 0 {
+			e, db.spare = db.spare[last], db.spare[:last]
+		} else {
+			e = new(Entry)
+		}
+		*e = Entry{db: db, space: space, key: strings.Clone(key), hash: hash}
+		db.entries.add(e)
 		db.queue = append(db.queue, e)
 		db.charge(e, entryOverhead+len(key))
 	}
@@ -149,7 +158,7 @@ func (db *DB) logChain(chain []Record, e *Entry) (_ []Record, whole bool) {
 
 // Missing appends a key's address if looking it up would consult the Base.
 func (db *DB) Missing(addrs []Addr, space Space, key string) []Addr {
-	if e := db.entries[space][key]; e != nil {
+	if e := db.entries.get(space, key); e != nil {
 		if e.known {
 			return addrs
 		}
@@ -167,23 +176,6 @@ func (db *DB) Prefetch(addrs []Addr) {
 	}
 }
 
-// WarmRun is the most keys that Warm takes.
-const WarmRun = 16
-
-// Warm brings hydrated keys into the processor's cache, and has no other effect.
-// Here their misses overlap; command by command, each would be waited for alone.
-func (db *DB) Warm(space Space, keys []string) {
-	var found [WarmRun]*Entry
-	for i, key := range keys {
-		found[i] = db.entries[space][key]
-	}
-	for _, e := range found[:len(keys)] {
-		if e != nil && e.known && e.data != "" {
-			db.warmth += e.data[0] + e.data[min(len(e.data), 128)-1]
-		}
-	}
-}
-
 // Clear removes every key of Keys, in constant time but for freeing memory.
 func (db *DB) Clear() {
 	t := &db.totals
@@ -195,6 +187,6 @@ func (db *DB) Clear() {
 
 // MayHaveChanged reports, without loading anything, whether a key may have changed after seq.
 func (db *DB) MayHaveChanged(space Space, key string, seq uint64) bool {
-	e := db.entries[space][key]
+	e := db.entries.get(space, key)
 	return db.totals.Seq > seq && (e == nil || !e.known || e.ChangedAfter(seq))
 }

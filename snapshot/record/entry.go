@@ -15,9 +15,10 @@ type Entry struct {
 	key     string
 	seq     uint64
 	last    int // the number of the latest effect on this entry
-	memory  int
-	derived int64 // one more than Derived's result, or 0
-	drift   int32 // bytes of operations since the latest image
+	memory  uint32
+	hash    uint32 // of space and key
+	derived int64  // one more than Derived's result, or 0
+	drift   int32  // bytes of operations since the latest image
 	space   Space
 	known   bool // value is hydrated
 	used    bool // since Trim last passed
@@ -140,9 +141,6 @@ func (e *Entry) retire() {
 func (e *Entry) pageEntry(page uint32) *Entry {
 	var buf [PageKeyLen]byte
 	key := appendPageKey(buf[:0], e.home, e.generation, page)
-	if p := e.db.entries[Pages][string(key)]; p != nil {
-		return p
-	}
 	return e.db.entry(Pages, string(key))
 }
 

@@ -13,7 +13,7 @@ const maxQueued = 32 << 20
 func (e *Entry) isCostly() bool { return e.collection != nil && (e.space == Pages || e.memory > 1<<10) }
 
 // entryOverhead is roughly what an entry costs before it holds anything.
-const entryOverhead = 170
+const entryOverhead = 160
 
 // Memory returns roughly the bytes that hydrated values and the log hold.
 func (db *DB) Memory() int { return db.memory + cap(db.log) + 24*cap(db.effects) }
@@ -21,8 +21,8 @@ func (db *DB) Memory() int { return db.memory + cap(db.log) + 24*cap(db.effects)
 // weigh accounts for e's memory after its value has changed.
 func (e *Entry) weigh() (size, image int) {
 	size, image, memory := e.measure()
-	e.db.charge(e, memory-e.memory)
-	e.memory, e.derived = memory, 0
+	e.db.charge(e, memory-int(e.memory))
+	e.memory, e.derived = uint32(memory), 0
 	return size, image
 }
 
@@ -39,7 +39,7 @@ func (e *Entry) forget() {
 
 // Forget drops the hydrated value at an address that another process changed.
 func (db *DB) Forget(a Addr) {
-	if e := db.entries[a.KeySpace()][a.Key]; e != nil {
+	if e := db.entries.get(a.KeySpace(), a.Key); e != nil {
 		e.forget()
 	}
 }
@@ -73,6 +73,9 @@ func (db *DB) trim(first Space, allowance int) {
 	// What could not be freed is not searched for again at every call.
 	allowance = max(allowance, db.floor+db.floor/8)
 	for db.queued > maxQueued || db.memory > allowance && len(db.queue) > len(db.clock)/8 {
+		if db.passed++; db.passed%WarmRun == 0 {
+			db.warmFront()
+		}
 		e := db.queue[0]
 		db.queue[0], db.queue = nil, db.queue[1:]
 		reused := e.used && e.Exists()
@@ -80,7 +83,7 @@ func (db *DB) trim(first Space, allowance int) {
 		case reused && !e.isCostly():
 			db.queue = append(db.queue, e)
 		case reused || e.space < first || !db.evict(e):
-			db.queued -= entryOverhead + len(e.key) + e.memory
+			db.queued -= entryOverhead + len(e.key) + int(e.memory)
 			e.settled, db.clock = true, append(db.clock, e)
 		}
 		// Those that came here only because they could not be removed must not stay until memory runs short.
@@ -119,7 +122,11 @@ func (db *DB) evict(e *Entry) bool {
 	if e.last > db.dropped {
 		return false
 	}
-	delete(db.entries[e.space], e.key)
+	db.entries.remove(e)
+	// A link may still refer to a page's entry.
+	if e.space != Pages && len(db.spare) < WarmRun {
+		db.spare = append(db.spare, e)
+	}
 	db.charge(e, -entryOverhead-len(e.key))
 	return true
 }

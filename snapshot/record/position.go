@@ -90,7 +90,7 @@ func (a Addr) Compare(b Addr) int {
 }
 
 // Before reports whether a precedes b.
-func (a Addr) Before(b Addr) bool { return a.Compare(b) < 0 }
+func (a Addr) Before(b Addr) bool { return a.Order < b.Order || a.Order == b.Order && a.Key < b.Key }
 
 // IsPage reports whether a is the address of a page.
 func (a Addr) IsPage() bool { return a.Order&1 != 0 }

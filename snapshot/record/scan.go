@@ -84,7 +84,7 @@ func (db *DB) Scan(space Space, position uint64, n int) (keys []Glance, next uin
 
 // glance describes the key of r, which is its newest record in the Base or has no body.
 func (db *DB) glance(space Space, r Record) Glance {
-	if e := db.entries[space][r.Key]; (e == nil || e.last <= db.dropped) && r.Body != nil && r.IsWhole() {
+	if e := db.entries.get(space, r.Key); (e == nil || e.last <= db.dropped) && r.Body != nil && r.IsWhole() {
 		v := r.peek()
 		return Glance{strings.Clone(r.Key), v.typ, v.expiry, v.due, r.Seq}
 	}

@@ -10,12 +10,19 @@ import (
 // that: they are the four bytes that follow the prefix which all keys share, side
 // by side. They are made by the first search, kept up by changes, and never stored.
 
+// slotsPerLine is how many fit in a line of the processor's cache.
+const slotsPerLine = 8
+
 // minHinted is the number of keys below which hints are not worth making.
 const minHinted = 16
 
 // search returns the index at which key is or would be. The items from first on must be sorted; any before them are ignored.
 func (s *items) search(first int, key string) (int, bool) {
 	lo, hi := s.narrow(first, key)
+	return s.searchWithin(lo, hi, key)
+}
+
+func (s *items) searchWithin(lo, hi int, key string) (int, bool) {
 	for lo < hi {
 		mid := int(uint(lo+hi) >> 1)
 		switch order := strings.Compare(s.key(mid), key); {
@@ -59,7 +66,7 @@ func (s *items) narrow(first int, key string) (lo, hi int) {
 // countBelow counts the slots with a lower hint. Within a page it does not halve,
 // which waits for each cache miss in turn, but reads a slot of every cache line at once.
 func countBelow(slots []slot, hint uint32) (n int) {
-	const page, line = 256, 8
+	const page, line = 256, slotsPerLine
 	isBelow := func(s slot) int { return int((uint64(s.hint) - uint64(hint)) >> 63) }
 	for len(slots) > page {
 		if half := len(slots) / 2; slots[half].hint < hint {

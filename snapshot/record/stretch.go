@@ -45,18 +45,25 @@ type latest struct {
 	effect int
 }
 
-func (s Stretch) addresses() []latest {
-	superseded := make([]bool, len(s.effects))
-	n := len(s.effects)
-	for _, fx := range s.effects {
-		if fx.previous >= s.first {
-			superseded[fx.previous-s.first] = true
-			n--
+// superseded marks an effect that a later one follows.
+const superseded = 1 << 31
+
+// chains returns, for each effect, one more than the index of the one before it on its address, or 0.
+func (s Stretch) chains() (before []uint32, addresses int) {
+	before, addresses = make([]uint32, len(s.effects)), len(s.effects)
+	for i, fx := range s.effects {
+		if at := fx.previous - s.first; at >= 0 {
+			before[i], before[at] = uint32(at+1), before[at]|superseded
+			addresses--
 		}
 	}
+	return before, addresses
+}
+
+func (s Stretch) addresses(before []uint32, n int) []latest {
 	all := make([]latest, 0, n)
 	for i := range s.effects {
-		if superseded[i] {
+		if before[i]&superseded != 0 {
 			continue
 		}
 		space, r := s.read(i)
@@ -88,19 +95,63 @@ func (s Stretch) addresses() []latest {
 // for each address, newest first and back to a whole one, but for those that a
 // clearing of Keys made void. The records stay part of the log.
 func (s Stretch) Sorted() (next func() (Record, bool)) {
-	addresses, at := s.addresses(), latest{effect: -1}
-	return func() (Record, bool) {
-		if at.effect < 0 {
-			if len(addresses) == 0 {
-				return Record{}, false
-			}
-			at, addresses = addresses[0], addresses[1:]
+	before, n := s.chains()
+	w := &walk{Stretch: s, before: before, addresses: s.addresses(before, n), ended: -1}
+	return w.next
+}
+
+// walk follows the chains of effects some way ahead of reading them, so that the cache misses of reading overlap.
+type walk struct {
+	Stretch
+	before    []uint32
+	addresses []latest
+	// The next effect to queue is of addresses[address], at one less than effect; with 0, its latest.
+	address, effect int
+	// ended is the last address whose whole record was yielded.
+	ended int
+
+	queue  []step
+	buffer [64]step
+	warmth byte
+}
+
+type step struct{ address, effect int }
+
+func (w *walk) next() (Record, bool) {
+	for len(w.queue) > 0 || w.refill() {
+		at := w.queue[0]
+		if w.queue = w.queue[1:]; at.address == w.ended {
+			continue
 		}
-		_, r := s.read(at.effect)
-		r.Order = at.order
-		if at.effect = s.effects[at.effect].previous - s.first; r.IsWhole() {
-			at.effect = -1
+		_, r := w.read(at.effect)
+		if r.Order = w.addresses[at.address].order; r.IsWhole() {
+			w.ended = at.address
 		}
 		return r, true
 	}
+	return Record{}, false
+}
+
+func (w *walk) refill() bool {
+	if w.address == w.ended {
+		w.address, w.effect = w.address+1, 0
+	}
+	for w.queue = w.buffer[:0]; len(w.queue) < len(w.buffer) && w.address < len(w.addresses); {
+		effect := w.effect - 1
+		if effect < 0 {
+			effect = w.addresses[w.address].effect
+		}
+		w.queue = append(w.queue, step{w.address, effect})
+		if w.effect = int(w.before[effect] &^ superseded); w.effect == 0 {
+			w.address++
+		}
+	}
+	var offsets [len(w.buffer)]int
+	for i, at := range w.queue {
+		offsets[i] = w.effects[at.effect].offset
+	}
+	for _, offset := range offsets[:len(w.queue)] {
+		w.warmth += Touch(wire.View(w.log[offset:]))
+	}
+	return len(w.queue) > 0
 }

@@ -1,0 +1,136 @@
+package record
+
+import "cistern/snapshot/wire"
+
+// A lookup is a chain of cache misses, each waiting for the last. Taking many
+// lookups through it together, a link at a time, lets their misses overlap.
+
+// WarmRun is the most keys that Warm takes.
+const WarmRun = 32
+
+// Warm brings what looking up keys will read into the processor's cache, and has no other
+// effect. It reports whether any key seems to have pages.
+func (db *DB) Warm(space Space, keys []string) (paged bool) {
+	var hashes [WarmRun]uint32
+	var found [WarmRun]*Entry
+	for i, key := range keys {
+		hashes[i] = hashKey(space, key)
+	}
+	db.warmCells(hashes[:len(keys)])
+	absent := db.absent[:0]
+	for i, key := range keys {
+		if found[i] = db.entries.guess(hashes[i]); found[i] == nil && db.base != nil {
+			absent = append(absent, AddrOf(space, key))
+		}
+	}
+	db.warmEntries(found[:len(keys)])
+	for _, e := range found[:len(keys)] {
+		if e != nil {
+			db.warmth += Touch(e.key) + Touch(e.data)
+			paged = paged || e.collection != nil && e.generation != 0
+		}
+	}
+	if len(absent) > 1 {
+		db.base.Warm(absent)
+	}
+	clear(absent)
+	db.absent = absent
+	return paged
+}
+
+func (db *DB) warmCells(hashes []uint32) {
+	for _, hash := range hashes {
+		db.warmth += byte(db.entries.cell(hash).hash)
+	}
+}
+
+func (db *DB) warmEntries(entries []*Entry) {
+	for _, e := range entries {
+		if e != nil {
+			db.warmth += byte(e.typ) + byte(e.seq) + byte(e.space)
+		}
+	}
+}
+
+// warmFront prepares for evicting the entries at the front of the queue.
+func (db *DB) warmFront() {
+	var hashes [WarmRun]uint32
+	front := db.queue[:min(WarmRun, len(db.queue))]
+	db.warmEntries(front)
+	for i, e := range front {
+		hashes[i] = e.hash
+	}
+	db.warmCells(hashes[:len(front)])
+}
+
+// Touch reads the first two cache lines of s. Its caller must keep the result, or the compiler drops the reads.
+func Touch(s string) byte {
+	if s == "" {
+		return 0
+	}
+	return s[0] + s[min(len(s), 96)-1]
+}
+
+// minWarmed is the number of pages below which a tree stays in the processor's cache by itself.
+const minWarmed = 32
+
+// Large returns a key's entry if it is hydrated, and its first tree is large enough to be worth probing.
+func (db *DB) Large(space Space, key string) *Entry {
+	if e := db.entries.get(space, key); e != nil && len(e.Tree(0).branch().links) >= minWarmed {
+		return e
+	}
+	return nil
+}
+
+// Probe is a key that will be sought in a sorted tree.
+type Probe struct {
+	Tree Tree
+	Key  string
+	// Value is set if the key was found. It is not if its page would have had to be loaded.
+	Value string
+
+	page   *Entry
+	lo, hi int
+}
+
+// WarmItems is Warm for the items of large trees.
+func (db *DB) WarmItems(probes []Probe) {
+	for i := range probes {
+		if p, b := &probes[i], probes[i].Tree.branch(); len(b.links) > 0 {
+			p.page = b.links[b.covering(p.Key)].entry
+		}
+	}
+	for i := range probes {
+		if page := probes[i].page; page != nil {
+			db.warmth += byte(page.typ) + byte(page.seq) + byte(page.space)
+		}
+	}
+	each := func(step func(*Probe, *items)) {
+		for i := range probes {
+			if p := &probes[i]; p.page != nil && p.page.collection != nil {
+				step(p, &p.page.first[0].items)
+			}
+		}
+	}
+	each(func(p *Probe, s *items) {
+		db.warmth += byte(len(p.page.trees) + len(s.prefix) + len(p.page.first[0].links))
+	})
+	each(func(_ *Probe, s *items) {
+		warmth := Touch(s.prefix)
+		for i := 0; i < len(s.slots); i += slotsPerLine {
+			warmth += byte(s.slots[i].hint)
+		}
+		db.warmth += warmth
+	})
+	each(func(p *Probe, s *items) { p.lo, p.hi = s.narrow(0, p.Key) })
+	each(func(p *Probe, s *items) {
+		if p.lo < p.hi {
+			db.warmth += Touch(wire.View(s.text[s.slots[p.lo].at:]))
+		}
+	})
+	each(func(p *Probe, s *items) {
+		if at, found := s.searchWithin(p.lo, p.hi, p.Key); found {
+			p.Value = s.at(at).Value
+		}
+	})
+}
