@@ -46,6 +46,9 @@ func strtod(s string) (f float64, ok, inRange bool) {
 	if n, ok := parseInt(s); ok {
 		return float64(n), true, true
 	}
+	if f, err := strconv.ParseFloat(s, 64); err == nil && isDecimal(s) {
+		return f, true, true
+	}
 	digits, exponent := s, "eE"
 	if strings.ContainsAny(s, "xX") {
 		if exponent = "pP"; !strings.ContainsAny(s, exponent) {
@@ -61,6 +64,16 @@ func strtod(s string) (f float64, ok, inRange bool) {
 	}
 	underflow := f == 0 && strings.Trim(digits, "+-0.xX") != ""
 	return f, true, err == nil && !underflow
+}
+
+// isDecimal reports whether s is short, with nothing but digits, a sign and a point: such a number cannot be out of range.
+func isDecimal(s string) bool {
+	for i := range len(s) {
+		if s[i]-'0' > 9 && s[i] != '.' && s[i] != '-' {
+			return false
+		}
+	}
+	return len(s) < 100
 }
 
 // intArg reads an integer argument or fails with Redis's usual error.

@@ -79,7 +79,7 @@ func (r *rig) flush() {
 			chain = append(chain, old)
 		}
 		if err == nil {
-			r.records[a], err = record.Fold(chain)
+			r.records[a], err = record.Fold(chain, new([]byte))
 		}
 	}
 	if err != nil {

@@ -26,6 +26,12 @@ type move struct {
 // longestWarmed bounds the keys and members that are worth a second pass over their bytes.
 const longestWarmed = 256
 
+// Warm prepares the processor's cache for commands that will each be run in a batch of their own.
+func (e *Engine) Warm(commands [][]string) {
+	e.call.space = record.Keys
+	e.call.warm(commands)
+}
+
 // warm prepares for the first few commands, and returns how many. It takes the
 // first argument for a key, and all of MGET's.
 func (c *Call) warm(commands [][]string) (n int) {

@@ -95,7 +95,8 @@ func (o zaddOptions) allow(found bool, old, score float64) bool {
 func (c *Call) addScored(key string, members []scored, o zaddOptions) Reply {
 	z := c.zset(key)
 	var added, moved int
-	for part := range slices.Chunk(members, fetchTogether) {
+	for ; len(members) > 0; members = members[min(len(members), fetchTogether):] {
+		part := members[:min(len(members), fetchTogether)]
 		c.fetchMembers(z, part)
 		for _, m := range part {
 			switch old, found := z.score(m.member); {

@@ -46,8 +46,9 @@ func (b *blockBuilder) finish(raw []byte) []byte {
 	return raw
 }
 
-// block is a decoded block. It never changes.
+// block is a decoded block. One that is cached never changes.
 type block struct {
+	raw    []byte
 	orders []uint64
 	rows   []row // one more than there are records
 	keys   string
@@ -61,31 +62,33 @@ type row struct {
 	key, body uint32
 }
 
-func decodeBlock(raw []byte) (*block, bool) {
+// decode makes b the block in raw, which it keeps, reusing the room that b has.
+func (b *block) decode(raw []byte) bool {
 	in := wire.Reader{Rest: raw}
 	n, lowest := in.Count(), in.Uint()
 	shapes, seqs := wire.Reader{Rest: in.Bytes()}, wire.Reader{Rest: in.Bytes()}
-	b := &block{keys: wire.View(in.Bytes()), bodies: in.Bytes(), memory: cap(raw) + 24*n}
+	b.raw, b.keys, b.bodies, b.memory = raw, wire.View(in.Bytes()), in.Bytes(), len(raw)+24*n
 	if in.Err() != nil || n == 0 || n > len(seqs.Rest) {
-		return nil, false
+		return false
 	}
-	b.orders, b.rows = make([]uint64, n), make([]row, n+1)
+	b.orders, b.rows = slices.Grow(b.orders[:0], n)[:n], slices.Grow(b.rows[:0], n+1)[:n+1]
+	b.rows[0] = row{}
 	var previous record.Addr
 	for i, key, body := 0, 0, 0; i < n; i++ {
 		space, keyLen, bodyLen := shapes.Size(), shapes.Size(), shapes.Size()
 		if space > int(record.Pages) || keyLen > len(b.keys)-key || bodyLen == 0 || bodyLen > len(b.bodies)-body ||
 			space == int(record.Pages) && keyLen != record.PageKeyLen {
-			return nil, false
+			return false
 		}
 		a := record.AddrOf(record.Space(space), b.keys[key:key+keyLen])
 		if i > 0 && !previous.Before(a) {
-			return nil, false
+			return false
 		}
 		key, body, previous = key+keyLen, body+bodyLen, a
 		b.orders[i], b.rows[i].seq = a.Order, lowest+seqs.Uint()
 		b.rows[i+1] = row{key: uint32(key), body: uint32(body)}
 	}
-	return b, seqs.Err() == nil
+	return seqs.Err() == nil
 }
 
 func (b *block) addr(i int) record.Addr {

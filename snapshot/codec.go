@@ -116,7 +116,10 @@ func compress(b, raw []byte, codec Codec) []byte {
 const zstdSlack = 16
 
 // openFrame returns a frame's raw bytes, in memory of their own.
-func openFrame(frame []byte, id ObjectID) ([]byte, error) {
+func openFrame(frame []byte, id ObjectID) ([]byte, error) { return openFrameInto(nil, frame, id) }
+
+// openFrameInto is openFrame that reuses raw, if it has room.
+func openFrameInto(raw, frame []byte, id ObjectID) ([]byte, error) {
 	end := len(frame) - frameTrailer
 	if end < frameHeader || binary.BigEndian.Uint32(frame[end:]) != checksum(uint32(id.Nonce), frame[:end]) {
 		return nil, corrupt("%s fails its checksum", id.name())
@@ -128,7 +131,7 @@ func openFrame(frame []byte, id ObjectID) ([]byte, error) {
 	if size > maxRawFrame {
 		return nil, corrupt("%s claims a block of %d bytes", id.name(), size)
 	}
-	raw := make([]byte, 0, size+zstdSlack)
+	raw = slices.Grow(raw[:0], size+zstdSlack)
 	var err error
 	switch codec {
 	case Zstd:

@@ -267,16 +267,13 @@ func (f *fetcher) warm(refs []blockRef, p purpose) {
 	}
 }
 
-func openBlock(r blockRef, frame []byte) (*block, error) {
-	raw, err := openFrame(frame, r.id)
-	if err != nil {
-		return nil, err
+// open makes b the block in a frame.
+func (b *block) open(r blockRef, frame []byte) error {
+	raw, err := openFrameInto(b.raw, frame, r.id)
+	if err == nil && !b.decode(raw) {
+		err = corrupt("block %d of %s cannot be decoded", r.i, r.id.name())
 	}
-	b, ok := decodeBlock(raw)
-	if !ok {
-		return nil, corrupt("block %d of %s cannot be decoded", r.i, r.id.name())
-	}
-	return b, nil
+	return err
 }
 
 // block returns a decoded block and caches it.
@@ -293,7 +290,8 @@ func (f *fetcher) block(r blockRef) *block {
 			f.keep(r, read)
 		}
 	}
-	b, err := openBlock(r, *frame)
+	b := new(block)
+	err := b.open(r, *frame)
 	if err != nil {
 		f.budget.frames.drop(&s.frame) // it may have been damaged on the way
 	}
@@ -323,15 +321,20 @@ func (f *fetcher) keepTable(r blockRef, b *block) {
 	}
 }
 
-// once fetches blocks for a single pass, which must not push others out of the cache, and returns their opener.
-func (f *fetcher) once(refs []blockRef) func(blockRef) *block {
-	frames := f.frames(refs)
+// pass is the frames of blocks that are read once, and so must not push others out of the cache.
+type pass map[blockRef][]byte
+
+func (f *fetcher) once(refs []blockRef) pass { return f.frames(refs) }
+
+// opener returns a function that decodes blocks. It reuses their memory: each is good until the next but one.
+func (p pass) opener() func(blockRef) *block {
+	b, other := new(block), new(block)
 	return func(r blockRef) *block {
-		if b := r.slot().block.value.Load(); b != nil {
-			return b
+		if cached := r.slot().block.value.Load(); cached != nil {
+			return cached
 		}
-		b, err := openBlock(r, frames[r])
-		check(err)
+		b, other = other, b
+		check(b.open(r, p[r]))
 		return b
 	}
 }

@@ -100,7 +100,8 @@ func FuzzBlock(f *testing.F) {
 	f.Add(sampleBlock())
 	f.Fuzz(func(t *testing.T, raw []byte) {
 		decodeIndex(raw, 100)
-		b, ok := decodeBlock(raw)
+		b := new(block)
+		ok := b.decode(raw)
 		if ok {
 			checkTable(t, b)
 		}

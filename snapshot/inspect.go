@@ -84,7 +84,7 @@ func (in *Inspector) checkSegment(s Segment, report *Report) (err error) {
 	h := newHandle(s)
 	defer in.fetcher.release(h)
 	refs := allBlocks(&in.fetcher, h)
-	open := in.fetcher.once(refs)
+	open := in.fetcher.once(refs).opener()
 	frame, err := in.fetcher.read(s.ID, s.FilterAt, s.IndexAt-s.FilterAt)
 	check(err)
 	filter, err := openFilter(h, frame)
@@ -134,7 +134,7 @@ func (in *Inspector) Hydrate() error {
 		f := in.fetcher
 		f.deadline = in.renew()
 		refs := allBlocks(&f, handles[i])
-		open := f.once(refs)
+		open := f.once(refs).opener()
 		for _, ref := range refs {
 			f.keepTable(ref, open(ref))
 		}
@@ -211,7 +211,7 @@ func sampleTail(tail record.Stretch) (samples [][]byte) {
 	log := sourcesOf(tail)
 	var b blockBuilder
 	for chain := nextChain(nil, log); len(chain) > 0 && len(samples) < trialBlocks; {
-		r, err := record.Fold(chain)
+		r, err := record.Fold(chain, new([]byte))
 		check(err)
 		b.add(&r)
 		if chain = nextChain(chain[:0], log); len(chain) == 0 || b.size() > remoteTail {

@@ -70,7 +70,6 @@ func (s *State) planStep(h *Head, at, n int) *Job {
 func (j *Job) Run(deadline time.Time) (err error) {
 	defer func() {
 		j.err = err
-		j.builder, j.raw, j.fingerprints = blockBuilder{}, nil, nil
 		close(j.done)
 	}()
 	defer Catch(&err)
@@ -95,10 +94,10 @@ func (j *Job) finished() bool {
 // merge folds about size bytes of inputs from an address, and returns the address that it reached.
 func (w *writer) merge(in *fetcher, inputs []openRun, from, limit record.Addr, size int64, bottom bool) record.Addr {
 	refs, to := window(in, inputs, from, limit, size)
-	open := in.once(refs)
+	blocks := in.once(refs)
 	cursors := make([]*cursor, len(inputs))
 	for i := range inputs {
-		cursors[i] = newCursor(in, open, &inputs[i], from, to)
+		cursors[i] = newCursor(in, blocks.opener(), &inputs[i], from, to)
 	}
 	w.last = from.Order
 	return later(to, fold(w, cursors, bottom))

@@ -17,8 +17,8 @@ func blockOf(t *testing.T, records []record.Record) *block {
 	for _, r := range slices.CompactFunc(records, func(a, b record.Record) bool { return a.Addr == b.Addr }) {
 		builder.add(&r)
 	}
-	b, ok := decodeBlock(builder.finish(nil))
-	if !ok {
+	b := new(block)
+	if !b.decode(builder.finish(nil)) {
 		t.Fatal("the block cannot be decoded")
 	}
 	return b

@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 
 	"cistern/snapshot/record"
 	"cistern/snapshot/wire"
@@ -26,31 +27,42 @@ type writer struct {
 	maxSeq   uint64
 	purged   uint64 // the highest Seq of a key's tombstone that was dropped
 
-	id           ObjectID
-	object       []byte
-	index        []blockInfo
-	fingerprints []uint64
-	builder      blockBuilder
-	block        blockInfo
-	last         uint64 // the Order at which the previous record, perhaps an earlier step's, may lie
-	raw          []byte
+	id       ObjectID
+	index    []blockInfo
+	block    blockInfo
+	last     uint64 // the Order at which the previous record, perhaps an earlier step's, may lie
+	*buffers        // only during a fold
 }
+
+// buffers are empty between folds, which share them.
+type buffers struct {
+	object, raw, folded []byte
+	fingerprints        []uint64
+	builder             blockBuilder
+}
+
+var spareBuffers = sync.Pool{New: func() any { return new(buffers) }}
 
 // fold writes one record for each address in sources, which are newest first.
 // If nothing older exists, tombstones are dropped. It returns how far the pages
 // of the last dead generation reach, which may be past what the sources held.
 func fold[S source](w *writer, sources []S, bottom bool) (deadUntil record.Addr) {
 	var chain []record.Record
+	w.buffers = spareBuffers.Get().(*buffers)
 	for {
 		if chain = nextChain(chain[:0], sources); len(chain) == 0 {
 			w.finishBlock()
 			w.finishSegment()
+			if cap(w.raw) <= maxSegment {
+				spareBuffers.Put(w.buffers)
+			}
+			w.buffers = nil
 			return deadUntil
 		}
 		if chain[0].Before(deadUntil) {
 			continue
 		}
-		r, err := record.Fold(chain)
+		r, err := record.Fold(chain, &w.folded)
 		check(err)
 		if end, ok := r.Retires(); ok {
 			deadUntil = end
@@ -91,9 +103,6 @@ func (w *writer) finishBlock() {
 	}
 	w.raw = w.builder.finish(w.raw[:0])
 	w.block.offset = int64(len(w.object))
-	if cap(w.object)-len(w.object) < len(w.raw) {
-		w.object = slices.Grow(w.object, len(w.object)+len(w.raw)) // append would copy it five times as often
-	}
 	w.object = appendFrame(w.object, w.raw, w.codec, w.id)
 	w.block.length = int64(len(w.object)) - w.block.offset
 	if w.index = append(w.index, w.block); len(w.object) >= maxSegment {
@@ -113,9 +122,9 @@ func (w *writer) finishSegment() {
 	}
 	w.object = appendFrame(w.object, wire.Append(w.raw[:0], codeIndex(&w.index)), w.codec, w.id)
 	s.Size = int64(len(w.object))
-	check(w.client.Put(w.deadline, s.ID.name(), w.object))
+	check(w.client.Put(w.deadline, s.ID.name(), slices.Clone(w.object)))
 	h := newHandle(s)
 	check(w.prime(h, slices.Clip(w.index), w.object[:s.IndexAt]))
 	w.segments, w.handles = append(w.segments, s), append(w.handles, h)
-	w.object, w.index = nil, nil
+	w.object, w.index = w.object[:0], nil
 }

@@ -6,8 +6,8 @@ import (
 	"runtime/metrics"
 )
 
-// minGrowth keeps the collector from running hundreds of times a second on a small heap.
-const minGrowth = 16 << 20
+// So that the collector does not run all the time, any heap may grow by minGrowth, and a small one to smallHeap.
+const minGrowth, smallHeap = 16 << 20, 112 << 20
 
 // paceCollector lets the heap grow, between collections, by half as much as a collection
 // has to scan. Go's default lets it double, but most of this heap is cached bytes
@@ -22,5 +22,6 @@ func paceCollector() {
 
 func growthPercent(live, scanned uint64) int {
 	const smallest = 4 << 20 // the runtime takes no heap for smaller
-	return int(max(minGrowth, scanned/2, live/16) * 100 / max(live, smallest))
+	growth := max(minGrowth, scanned/2, live/16, min(live, smallHeap-min(live, smallHeap)))
+	return int(growth * 100 / max(live, smallest))
 }

@@ -54,6 +54,12 @@ func (m *Member) DoAll(ctx context.Context, bs ...*tenant.Batch) error {
 	return err
 }
 
+// DoGathered is the tenant's DoGathered, for many clients' batches, paced as Do is.
+func (m *Member) DoGathered(bs []*tenant.Batch) {
+	m.Tenant.DoGathered(bs)
+	m.account(context.Background(), bs...)
+}
+
 // flush stores what the companions hold only in memory.
 func (m *Member) flush(ctx context.Context) {
 	m.Hub.Close(ctx)

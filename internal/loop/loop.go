@@ -60,8 +60,9 @@ type loop struct {
 	batches       []*tenant.Batch
 	commands      int
 	// expected is how many guests the last turn answered after a commit, and patience how long they are worth waiting for.
-	expected int
-	patience time.Duration
+	expected, guests int
+	hurried          bool
+	patience         time.Duration
 }
 
 type seat struct {
@@ -92,16 +93,19 @@ func (l *loop) run() {
 
 // gather receives from the guests that are ready, waiting for the first until a deadline.
 func (l *loop) gather(deadline time.Time) {
-	for start := time.Now(); l.commands < maxTurnCommands; {
-		more := l.poll()
-		if !more && (len(l.served) >= l.expected || time.Since(start) > l.patience) || more && time.Since(start) > time.Millisecond {
-			break
-		}
+	start := time.Now()
+	l.poll()
+	// Sleeping, and being woken, costs both sides more than a short gap between requests does.
+	for len(l.served) == 0 && l.hurried && time.Since(start) < maxSpin {
+		l.poll()
 	}
 	if len(l.served) == 0 {
-		l.expected = 0
 		l.poller.wait(deadline)
 		l.poll()
+		l.hurried = time.Since(start) < maxSpin && l.guests > 1 && l.set.hasSpareCores()
+	}
+	// Without a wait for those that a commit answered, guests would split into two groups that each pay for one.
+	for l.patience > 0 && l.commands < maxTurnCommands && (l.poll() || len(l.served) < l.expected && time.Since(start) < l.patience) {
 	}
 }
 
@@ -109,7 +113,7 @@ func (l *loop) gather(deadline time.Time) {
 func (l *loop) poll() (more bool) {
 	sockets := l.poller.ready()
 	l.mu.Lock()
-	l.ready = l.ready[:0]
+	l.ready, l.guests = l.ready[:0], len(l.seats)
 	for _, socket := range sockets {
 		if s := l.seats[socket]; s != nil && !s.served {
 			l.ready = append(l.ready, s)
@@ -152,18 +156,15 @@ func (l *loop) turn(now time.Time) {
 		}
 	} else {
 		defer m.Release()
-		_ = m.DoAll(context.Background(), l.batches...) // each batch keeps its error
+		m.DoGathered(l.batches)
 	}
 	t := Turn{m, now, time.Since(now)}
 	for _, s := range l.served {
 		l.answer(s, t)
 	}
 	l.expected, l.patience = 0, 0
-	if len(l.served) > 1 {
-		l.expected, l.patience = 1, spin
-		if len(l.batches) > 0 && l.batches[0].Requests.Puts > 0 {
-			l.expected, l.patience = len(l.served), max(spin, t.Took/share)
-		}
+	if l.guests > 1 && len(l.batches) > 0 && l.batches[0].Requests.Puts > 0 {
+		l.expected, l.patience = len(l.served), t.Took/share
 	}
 	clear(l.served)
 	clear(l.batches)

@@ -3,6 +3,7 @@ package loop
 import (
 	"context"
 	"net"
+	"runtime"
 	"strings"
 	"sync"
 
@@ -16,6 +17,7 @@ type Set struct {
 	Streak int
 
 	fleet *fleet.Fleet
+	cores int
 
 	mu    sync.Mutex
 	loops map[string]*loop
@@ -26,7 +28,7 @@ func NewSet(f *fleet.Fleet) *Set {
 	if !supported || !f.Local() {
 		return nil
 	}
-	return &Set{Streak: 32, fleet: f, loops: map[string]*loop{}}
+	return &Set{Streak: 32, fleet: f, cores: runtime.GOMAXPROCS(0), loops: map[string]*loop{}}
 }
 
 // Takes reports whether conn is of a kind that a loop can serve.
@@ -89,6 +91,13 @@ func (s *Set) admit(name string, guest *seat) error {
 	}
 	l.seats[guest.socket] = guest
 	return nil
+}
+
+// hasSpareCores reports whether every loop could keep a core busy and still leave half of them.
+func (s *Set) hasSpareCores() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return 2*len(s.loops) <= s.cores
 }
 
 func (s *Set) endIfEmpty(l *loop) bool {

@@ -18,6 +18,7 @@ type attempt struct {
 	// ahead is the batches that are being executed, for prefetching.
 	ahead   []*Batch
 	foresee func(record.Addr)
+	singles [][]string // for warm
 	// wrote counts the attempt's write commands by their ID.
 	wrote   []int64
 	writers []*engine.Command
@@ -50,12 +51,28 @@ func (t *Tenant) execute(now moment, batches []*Batch) error {
 func (t *Tenant) executeMore(batches []*Batch) error {
 	t.lookAhead(batches)
 	defer t.state.Foresee(nil)
-	for _, b := range batches {
+	for i, b := range batches {
+		if i%record.WarmRun == 0 {
+			t.warm(batches[i:min(i+record.WarmRun, len(batches))])
+		}
 		if err := t.executeBatch(b); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// warm does for batches of one command what the engine does within a longer one.
+func (t *Tenant) warm(batches []*Batch) {
+	a := &t.round.attempt
+	for _, b := range batches {
+		if len(b.Commands) == 1 {
+			a.singles = append(a.singles, b.Commands[0])
+		}
+	}
+	t.engine.Warm(a.singles)
+	clear(a.singles)
+	a.singles = a.singles[:0]
 }
 
 // lookAhead has the first fetch for any of batches fetch for them all.

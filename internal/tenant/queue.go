@@ -40,11 +40,12 @@ type call struct {
 	deadline time.Time
 	signals  chan struct{} // says that state has changed
 
-	state   callState
-	mayWait bool
-	ticket  uint64    // the call's place among waiters; 0 until it has waited
-	led     uint64    // the queue's leads when it last led
-	recheck time.Time // when a waiting call runs again though nothing has changed; zero is never
+	state    callState
+	mayWait  bool
+	gathered bool      // by DoGathered
+	ticket   uint64    // the call's place among waiters; 0 until it has waited
+	led      uint64    // the queue's leads when it last led
+	recheck  time.Time // when a waiting call runs again though nothing has changed; zero is never
 }
 
 type callState uint8
@@ -233,10 +234,9 @@ func (t *Tenant) gather() {
 }
 
 // yield lets callers that are ready to run join the round. A local store is too quick
-// for a queue to form by itself. A caller that also led the last round seems to be alone,
-// and one with several batches has done its own gathering.
+// for a queue to form by itself. A caller that also led the last round seems to be alone.
 func (t *Tenant) yield(leader *call) {
-	alone := leader.led == t.leads || len(leader.batches) > 1
+	alone := leader.led == t.leads || leader.gathered
 	t.leads++
 	if leader.led = t.leads; !alone && t.client.Local() {
 		t.mu.Unlock()

@@ -184,6 +184,17 @@ func (t *Tenant) DoAll(ctx context.Context, batches ...*Batch) error {
 	return t.do(ctx, &batches[0].call, batches, false)
 }
 
+// DoGathered is DoAll for a caller that has itself gathered all that is ready, so its round starts at once.
+func (t *Tenant) DoGathered(batches []*Batch) {
+	if len(batches) == 0 {
+		return
+	}
+	c := &batches[0].call
+	c.gathered = true
+	_ = t.do(context.Background(), c, batches, false) // each batch keeps its error
+	c.gathered = false
+}
+
 func (t *Tenant) do(ctx context.Context, c *call, batches []*Batch, mayWait bool) (err error) {
 	for _, b := range batches {
 		b.retry = nil

@@ -108,20 +108,30 @@ func (s *items) write(key, value string) uint32 {
 	return uint32(at)
 }
 
-// reserve makes room for an item. What is spare lets several more be written before the next copy.
+// reserve makes room for an item, and for more after it: the more if items are being replaced.
 func (s *items) reserve(key, value string) {
 	const headers, maxSpare = 10, 16 << 10
-	if need := len(key) + len(value) + headers; need > cap(s.text)-len(s.text) {
-		s.compact(need + min(max(s.live/2, min(3*need, s.live)), maxSpare))
+	need := len(key) + len(value) + headers
+	if need <= cap(s.text)-len(s.text) {
+		return
 	}
+	spare := s.live / 2
+	if len(s.text) > s.live {
+		spare = s.live
+	}
+	s.compact(need + min(spare, maxSpare))
 }
 
-// compact moves the items to a new text, in order, with some room to spare.
+// compact moves the items to a new text, with some room to spare.
 func (s *items) compact(room int) {
 	text := slices.Grow([]byte(nil), s.live+room)
-	for i := range s.slots {
-		_, item := s.item(i)
-		s.slots[i].at, text = uint32(len(text)), append(text, item...)
+	if len(s.text) == s.live {
+		text = append(text, s.text...)
+	} else {
+		for i := range s.slots {
+			_, item := s.item(i)
+			s.slots[i].at, text = uint32(len(text)), append(text, item...)
+		}
 	}
 	if s.text = text; s.hinted {
 		s.prefix = s.key(len(s.slots) - 1)[:len(s.prefix)] // or it would keep the old text alive

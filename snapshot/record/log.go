@@ -19,7 +19,6 @@ import (
 type effect struct {
 	offset   int
 	previous int // the number of the entry's effect before this one
-	entry    *Entry
 }
 
 var errBadLog = fmt.Errorf("%w: the tail cannot be decoded", ErrCorrupt)
@@ -33,6 +32,12 @@ func readEffect(in *wire.Reader) (space Space, r Record) {
 		in.Fail()
 	}
 	return Space(s), r
+}
+
+// entryOf returns the entry of an effect. It is there, since the log refers to it.
+func (db *DB) entryOf(fx effect) *Entry {
+	space, r := readEffect(&wire.Reader{Rest: db.log[fx.offset:]})
+	return db.entries.get(space, r.Key)
 }
 
 func (db *DB) effectAt(number int) (Record, effect) {
@@ -66,7 +71,7 @@ func (db *DB) endEffect(body int) {
 }
 
 func (db *DB) index(e *Entry, offset int) {
-	db.effects = append(db.effects, effect{offset, e.last, e})
+	db.effects = append(db.effects, effect{offset, e.last})
 	e.last = db.dropped + len(db.effects)
 }
 
@@ -156,10 +161,10 @@ func (db *DB) Rollback(m *Mark) {
 	}
 	if undone := db.effects[m.effects:]; len(undone) > 0 {
 		for _, fx := range slices.Backward(undone) {
-			fx.entry.last = fx.previous
-			fx.entry.forget()
+			e := db.entryOf(fx)
+			e.last = fx.previous
+			e.forget()
 		}
-		clear(undone)
 		db.logWake = Earliest(db.logWake, m.logWake)
 	}
 	if db.order.effects > m.effects {

@@ -16,7 +16,7 @@ func (e *Entry) isCostly() bool { return e.collection != nil && (e.space == Page
 const entryOverhead = 160
 
 // Memory returns roughly the bytes that hydrated values and the log hold.
-func (db *DB) Memory() int { return db.memory + cap(db.log) + 24*cap(db.effects) }
+func (db *DB) Memory() int { return db.memory + cap(db.log) + 16*cap(db.effects) }
 
 // weigh accounts for e's memory after its value has changed.
 func (e *Entry) weigh() (size, image int) {

@@ -55,21 +55,23 @@ func (r Record) peek() (v value) {
 	return v
 }
 
-// Fold reduces an address's records, newest first, to one.
-func Fold(chain []Record) (Record, error) {
+// Fold reduces an address's records, newest first, to one, whose body may lie in scratch.
+func Fold(chain []Record, scratch *[]byte) (Record, error) {
 	out := chain[0]
 	if out.IsWhole() || len(chain) == 1 {
 		return out, nil
 	}
 	if slices.ContainsFunc(chain, Record.IsWhole) {
 		v, _, err := hydrate(chain)
-		out.Body = v.appendImage(nil)
+		*scratch = v.appendImage((*scratch)[:0])
+		out.Body = *scratch
 		return out, err
 	}
-	out.Body = nil
+	out.Body = (*scratch)[:0]
 	for _, r := range slices.Backward(chain) {
 		out.Body = append(out.Body, r.Body...)
 	}
+	*scratch = out.Body
 	return out, nil
 }
 

@@ -26,7 +26,10 @@ func (db *DB) orderLog() {
 		return
 	}
 	for _, fx := range db.effects[o.effects:] {
-		if e := fx.entry; e.space != Pages && fx.previous <= db.dropped {
+		if fx.previous > db.dropped {
+			continue
+		}
+		if e := db.entryOf(fx); e.space != Pages {
 			o.recent = append(o.recent, AddrOf(e.space, e.key))
 		}
 	}
@@ -102,7 +105,7 @@ func (db *DB) OverdueInLog(now int64) (overdue []Addr) {
 	}
 	var earliest int64
 	for i, fx := range db.effects {
-		e := fx.entry
+		e := db.entryOf(fx)
 		if e.space == Pages || e.last != db.dropped+i+1 {
 			continue
 		}

@@ -25,10 +25,10 @@ func (s *items) search(first int, key string) (int, bool) {
 func (s *items) searchWithin(lo, hi int, key string) (int, bool) {
 	for lo < hi {
 		mid := int(uint(lo+hi) >> 1)
-		switch order := strings.Compare(s.key(mid), key); {
-		case order == 0:
+		switch found := s.key(mid); {
+		case found == key:
 			return mid, true
-		case order < 0:
+		case found < key:
 			lo = mid + 1
 		default:
 			hi = mid

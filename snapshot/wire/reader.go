@@ -55,6 +55,9 @@ func (r *Reader) Uint() uint64 {
 
 // Int reads a signed integer.
 func (r *Reader) Int() int64 {
+	if len(r.Rest) > 0 && r.Rest[0] < 0x80 {
+		return int64(r.Uint())
+	}
 	v, rest, err := msgp.ReadInt64Bytes(r.Rest)
 	return advance(r, v, rest, err)
 }
@@ -76,6 +79,12 @@ func (r *Reader) atMost(limit int) int {
 
 // Bytes reads binary data, which stays part of the input.
 func (r *Reader) Bytes() []byte {
+	const bin8 = 0xc4
+	if b := r.Rest; len(b) >= 2 && b[0] == bin8 && int(b[1]) <= len(b)-2 {
+		end := 2 + int(b[1])
+		r.Rest = b[end:]
+		return b[2:end]
+	}
 	v, rest, err := msgp.ReadBytesZC(r.Rest)
 	return advance(r, v, rest, err)
 }
