@@ -26,12 +26,12 @@ func (r *run) watch(pids []int, work func() float64) effort {
 	return effort{operations, time.Since(began), r.cpuTime(pids...) - cpu}
 }
 
-// inTurn gives each side two turns, the second in reverse order so that a drift in
-// the machine's speed favours none, and returns each side's total.
-func inTurn(sides int, turn func(side int) effort) []effort {
+// inTurn gives each side pairs of turns, the second of each in reverse order so that
+// a drift in the machine's speed favours none, and returns each side's total.
+func inTurn(sides, pairs int, turn func(side int) effort) []effort {
 	totals := make([]effort, sides)
-	for i := range 2 * sides {
-		side := min(i, 2*sides-1-i)
+	for i := range 2 * sides * pairs {
+		side := min(i%(2*sides), 2*sides-1-i%(2*sides))
 		totals[side] = totals[side].plus(turn(side))
 	}
 	return totals

@@ -138,7 +138,7 @@ func families(r *run) {
 
 // busy is the traffic of one turn at a use.
 func (r *run) busy(command func([]byte, int) []byte, first int) traffic {
-	return traffic{connections: 16, depth: 16, first: first, length: r.seconds(0.25), command: command}
+	return traffic{connections: 16, depth: 16, first: first, length: r.seconds(0.4), command: command}
 }
 
 // measure returns the worst ratio.
@@ -155,9 +155,9 @@ func (f family) measure(r *run, n int) float64 {
 	}
 	worst := math.Inf(1)
 	for _, use := range f.uses {
-		command := prepared(2*min(r.size(150_000), 1000*n), expand(use, n))
+		command := prepared(2*min(r.size(million), 1000*n), expand(use, n))
 		var next [2]int
-		efforts := inTurn(2, func(side int) effort {
+		efforts := inTurn(2, 2, func(side int) effort {
 			e := r.drive(pair[side], r.busy(command, next[side]))
 			next[side] += int(e.operations)
 			return e

@@ -81,7 +81,7 @@ func neighbours(r *run, neighbour, noisy site) {
 		}},
 	}
 	times := make([]samples, len(noises))
-	inTurn(len(noises), func(side int) effort {
+	inTurn(len(noises), 1, func(side int) effort {
 		going := r.during(length)
 		r.each(2, func(role int) {
 			if role == 0 {

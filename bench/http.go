@@ -19,6 +19,7 @@ import (
 const (
 	httpConnections = 50
 	pipelineLength  = 100
+	httpPairs       = 3 // of turns
 )
 
 // site is an HTTP server, and the processes that work for it.
@@ -43,7 +44,7 @@ func overHTTP(r *run) {
 	counted := func(s server, key string, e effort, each float64) {
 		n, err := strconv.ParseFloat(r.ask(s, "GET", key).Str, 64)
 		r.must(err)
-		if n < e.operations || n > e.operations+2*httpConnections*each {
+		if n < e.operations || n > e.operations+2*httpPairs*httpConnections*each {
 			r.Fatalf("%s is %v after %v increments", key, n, e.operations)
 		}
 	}
@@ -58,11 +59,11 @@ func overHTTP(r *run) {
 			}
 		}
 		pipeline := r.encode(commands)
-		efforts := inTurn(len(sites)+1, func(side int) effort {
+		efforts := inTurn(len(sites)+1, httpPairs, func(side int) effort {
 			if side < len(sites) {
-				return r.wrk(sites[side], "/"+test.name+"/"+test.key, "", r.seconds(2))
+				return r.wrk(sites[side], "/"+test.name+"/"+test.key, "", r.seconds(1))
 			}
-			e := r.wrk(sites[0], "/pipeline", pipeline, r.seconds(2))
+			e := r.wrk(sites[0], "/pipeline", pipeline, r.seconds(1))
 			e.operations *= pipelineLength
 			return e
 		})

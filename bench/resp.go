@@ -34,9 +34,9 @@ func resp(r *run) {
 			var requests [2]int
 			for side, s := range pair {
 				pace := benchmark(s, max(r.trials(100*shape.clients*shape.depth+400), least)).rate()
-				requests[side] = max(int(pace*r.seconds(1.5).Seconds()), least)
+				requests[side] = max(int(pace*r.seconds(0.6).Seconds()), least)
 			}
-			efforts := inTurn(2, func(side int) effort { return benchmark(pair[side], requests[side]) })
+			efforts := inTurn(2, 4, func(side int) effort { return benchmark(pair[side], requests[side]) })
 			t := ratioAtLeast(1)
 			if shape.depth > 1 {
 				t = t.withGoal(ratioAtLeast(test.goal))

@@ -45,7 +45,7 @@ func meteringCPU(r *run) {
 		}
 		var added samples // in microseconds a command
 		for range r.trials(100) {
-			efforts := inTurn(2, func(side int) effort {
+			efforts := inTurn(2, 1, func(side int) effort {
 				return r.watch([]int{os.Getpid()}, func() float64 {
 					for i := range repeats {
 						b := &batches[i%len(batches)]

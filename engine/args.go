@@ -43,11 +43,12 @@ func parseFloat(s string) (float64, bool) {
 
 // strtod is parseFloat that also takes numbers out of range, as infinity or zero.
 func strtod(s string) (f float64, ok, inRange bool) {
-	if n, ok := parseInt(s); ok {
-		return float64(n), true, true
-	}
-	if f, err := strconv.ParseFloat(s, 64); err == nil && isDecimal(s) {
-		return f, true, true
+	if decimal, whole := isDecimal(s); whole {
+		n, err := strconv.Atoi(s)
+		return float64(n), err == nil, true
+	} else if decimal {
+		f, err := strconv.ParseFloat(s, 64)
+		return f, err == nil, true
 	}
 	digits, exponent := s, "eE"
 	if strings.ContainsAny(s, "xX") {
@@ -66,14 +67,19 @@ func strtod(s string) (f float64, ok, inRange bool) {
 	return f, true, err == nil && !underflow
 }
 
-// isDecimal reports whether s is short, with nothing but digits, a sign and a point: such a number cannot be out of range.
-func isDecimal(s string) bool {
+// isDecimal reports whether s is short, with nothing but digits, a sign and a point, so that
+// it cannot be out of range; and whether it is only a few digits.
+func isDecimal(s string) (decimal, whole bool) {
+	whole = len(s) <= 18
 	for i := range len(s) {
-		if s[i]-'0' > 9 && s[i] != '.' && s[i] != '-' {
-			return false
+		if s[i]-'0' <= 9 {
+			continue
+		}
+		if whole = false; s[i] != '.' && s[i] != '-' {
+			return false, false
 		}
 	}
-	return len(s) < 100
+	return len(s) < 100, whole
 }
 
 // intArg reads an integer argument or fails with Redis's usual error.

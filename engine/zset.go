@@ -99,16 +99,17 @@ func (c *Call) addScored(key string, members []scored, o zaddOptions) Reply {
 		part := members[:min(len(members), fetchTogether)]
 		c.fetchMembers(z, part)
 		for _, m := range part {
-			switch old, found := z.score(m.member); {
-			case !o.allow(found, old, m.score) || found && old == m.score:
-				continue
-			case found:
-				moved++
-			default:
-				added++
-				c.create(z.Entry, record.SortedSet)
+			if o.nx || o.xx || o.gt || o.lt {
+				if old, found := z.score(m.member); !o.allow(found, old, m.score) {
+					continue
+				}
 			}
-			z.set(m)
+			c.create(z.Entry, record.SortedSet)
+			if found, changed := z.set(m); !found {
+				added++
+			} else if changed {
+				moved++
+			}
 		}
 	}
 	if added+moved > 0 {

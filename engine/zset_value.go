@@ -73,12 +73,19 @@ func (z zset) score(member string) (score float64, found bool) {
 }
 
 // set adds a member or moves it. The key must exist.
-func (z zset) set(s scored) {
-	key := s.key()
-	if old, found := z.byMember().Put(s.member, key[:scoreLen]); found {
+func (z zset) set(s scored) (found, changed bool) {
+	var order [scoreLen]byte
+	binary.BigEndian.PutUint64(order[:], scoreOrder(s.score))
+	score := string(order[:])
+	old, found := z.byMember().Put(s.member, score)
+	if old == score {
+		return true, false
+	}
+	if found {
 		z.byScore().Remove(old + s.member)
 	}
-	z.byScore().Put(key, "")
+	z.byScore().Put(score+s.member, "")
+	return found, true
 }
 
 func (z zset) remove(member string) bool {

@@ -34,7 +34,7 @@ func (c *Config) tuning(local bool) Tuning {
 		tail /= 2 // a round is usually one small batch, so sending the tail costs more than flushing it
 	case local:
 		// Only the change is written, and reading a block costs mostly its decoding.
-		tail, block, step = int(min(max(c.Budget.total/64, remoteTail), zzTail)), 16<<10, 2<<20
+		tail, block, step = int(min(max(c.Budget.total/64, remoteTail), 8<<20)), 16<<10, 2<<20
 	}
 	t.TailBytes, t.BlockBytes, t.StepBytes = cmp.Or(t.TailBytes, tail), cmp.Or(t.BlockBytes, block), cmp.Or(t.StepBytes, step)
 	return t

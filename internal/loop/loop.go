@@ -44,6 +44,8 @@ const (
 	maxTurnCommands = 1 << 14
 	// A guest that sends no whole request for one to two times idleAfter leaves.
 	idleAfter = time.Second
+	// maxSpin bounds each wait for which a loop keeps its core.
+	maxSpin = 200 * time.Microsecond
 )
 
 // loop is one tenant's. It ends when its last guest has left.
@@ -59,10 +61,10 @@ type loop struct {
 	ready, served []*seat
 	batches       []*tenant.Batch
 	commands      int
-	// expected is how many guests the last turn answered after a commit, and patience how long they are worth waiting for.
-	expected, guests int
-	hurried          bool
-	patience         time.Duration
+	guests        int // at the last poll
+	// committed means that the last turn did, and hurried that the last wait was short.
+	committed, hurried bool
+	patience           time.Duration
 }
 
 type seat struct {
@@ -96,7 +98,7 @@ func (l *loop) gather(deadline time.Time) {
 	start := time.Now()
 	l.poll()
 	// Sleeping, and being woken, costs both sides more than a short gap between requests does.
-	for len(l.served) == 0 && l.hurried && time.Since(start) < maxSpin {
+	for len(l.served) == 0 && l.hurried && !l.committed && time.Since(start) < maxSpin {
 		l.poll()
 	}
 	if len(l.served) == 0 {
@@ -104,8 +106,13 @@ func (l *loop) gather(deadline time.Time) {
 		l.poll()
 		l.hurried = time.Since(start) < maxSpin && l.guests > 1 && l.set.hasSpareCores()
 	}
-	// Without a wait for those that a commit answered, guests would split into two groups that each pay for one.
-	for l.patience > 0 && l.commands < maxTurnCommands && (l.poll() || len(l.served) < l.expected && time.Since(start) < l.patience) {
+	// A commit costs much the same whatever it holds, so it waits while more keep coming.
+	for last := time.Now(); l.committed && len(l.served) < l.guests && l.commands < maxTurnCommands; {
+		if l.poll() {
+			last = time.Now()
+		} else if time.Since(last) >= l.patience {
+			break
+		}
 	}
 }
 
@@ -162,10 +169,9 @@ func (l *loop) turn(now time.Time) {
 	for _, s := range l.served {
 		l.answer(s, t)
 	}
-	l.expected, l.patience = 0, 0
-	if l.guests > 1 && len(l.batches) > 0 && l.batches[0].Requests.Puts > 0 {
-		l.expected, l.patience = len(l.served), t.Took/share
-	}
+	l.committed = len(l.batches) > 0 && l.batches[0].Requests.Puts > 0
+	// The slower the disk, the longer a straggler is worth waiting for. Pipelines are slow for their own sake.
+	l.patience = min(t.Took*time.Duration(len(l.batches))/time.Duration(32*l.commands+1), maxSpin)
 	clear(l.served)
 	clear(l.batches)
 	l.served, l.batches, l.commands = l.served[:0], l.batches[:0], 0

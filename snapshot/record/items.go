@@ -19,6 +19,7 @@ type items struct {
 	// If hinted, all keys start with prefix. See search.go.
 	prefix string
 	hinted bool
+	finger uint32
 }
 
 // slot is where an item starts in the text and, if hinted, the four bytes of its key after the prefix.

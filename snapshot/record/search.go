@@ -19,10 +19,6 @@ const minHinted = 16
 // search returns the index at which key is or would be. The items from first on must be sorted; any before them are ignored.
 func (s *items) search(first int, key string) (int, bool) {
 	lo, hi := s.narrow(first, key)
-	return s.searchWithin(lo, hi, key)
-}
-
-func (s *items) searchWithin(lo, hi int, key string) (int, bool) {
 	for lo < hi {
 		mid := int(uint(lo+hi) >> 1)
 		switch found := s.key(mid); {
@@ -53,7 +49,7 @@ func (s *items) narrow(first int, key string) (lo, hi int) {
 		return n, n
 	}
 	hint := s.hintFor(key)
-	lo = first + countBelow(s.slots[first:], hint)
+	lo = s.place(first, hint)
 	// Nearly always there is one such key at most.
 	for hi = lo; hi < n && s.slots[hi].hint == hint; hi++ {
 		if hi > lo+2 && hint < math.MaxUint32 {
@@ -63,27 +59,30 @@ func (s *items) narrow(first int, key string) (lo, hi int) {
 	return lo, hi
 }
 
-// countBelow counts the slots with a lower hint. Within a page it does not halve,
-// which waits for each cache miss in turn, but reads a slot of every cache line at once.
-func countBelow(slots []slot, hint uint32) (n int) {
-	const page, line = 256, slotsPerLine
-	isBelow := func(s slot) int { return int((uint64(s.hint) - uint64(hint)) >> 63) }
-	for len(slots) > page {
-		if half := len(slots) / 2; slots[half].hint < hint {
-			n, slots = n+half, slots[half:]
-		} else {
-			slots = slots[:half]
-		}
+// place returns the first slot from first on whose hint is not lower. It looks
+// where the last search ended before anywhere else, since warming makes each search twice.
+func (s *items) place(first int, hint uint32) int {
+	at := int(s.finger)
+	if at <= first || at > len(s.slots) || s.slots[at-1].hint >= hint || at < len(s.slots) && s.slots[at].hint < hint {
+		at = first + countBelow(s.slots[first:], hint)
+		s.finger = uint32(at)
 	}
-	lines := 0
-	for i := line - 1; i < len(slots); i += line {
-		lines += isBelow(slots[i])
+	return at
+}
+
+// countBelow counts the slots with a lower hint. Each step reads three of them
+// at once, so that their cache misses overlap, and has no branch to mispredict.
+func countBelow(slots []slot, hint uint32) (at int) {
+	isBelow := func(i int) int { return int((uint64(slots[i].hint) - uint64(hint)) >> 63) }
+	n := len(slots)
+	for ; n >= 4; n -= 3 * (n / 4) {
+		quarter := n / 4
+		at += quarter * (isBelow(at+quarter-1) + isBelow(at+2*quarter-1) + isBelow(at+3*quarter-1))
 	}
-	slots, n = slots[lines*line:], n+lines*line
-	for _, s := range slots[:min(line-1, len(slots))] {
-		n += isBelow(s)
+	for i, end := at, at+n; i < end; i++ {
+		at += isBelow(i)
 	}
-	return n
+	return at
 }
 
 func (s *items) makeHints(first int) {

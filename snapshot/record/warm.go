@@ -1,7 +1,5 @@
 package record
 
-import "cistern/snapshot/wire"
-
 // A lookup is a chain of cache misses, each waiting for the last. Taking many
 // lookups through it together, a link at a time, lets their misses overlap.
 
@@ -86,7 +84,7 @@ func (db *DB) Large(space Space, key string) *Entry {
 type Probe struct {
 	Tree Tree
 	Key  string
-	// Value is set if the key was found. It is not if its page would have had to be loaded.
+	// Value is set if the key was found without loading a page, or comparing it with several others.
 	Value string
 
 	page   *Entry
@@ -124,13 +122,13 @@ func (db *DB) WarmItems(probes []Probe) {
 	})
 	each(func(p *Probe, s *items) { p.lo, p.hi = s.narrow(0, p.Key) })
 	each(func(p *Probe, s *items) {
-		if p.lo < p.hi {
-			db.warmth += Touch(wire.View(s.text[s.slots[p.lo].at:]))
+		for _, at := range s.slots[p.lo:min(p.hi, p.lo+3)] {
+			db.warmth += s.text[at.at] + s.text[min(int(at.at)+32, len(s.text)-1)]
 		}
 	})
 	each(func(p *Probe, s *items) {
-		if at, found := s.searchWithin(p.lo, p.hi, p.Key); found {
-			p.Value = s.at(at).Value
+		if p.hi == p.lo+1 && s.key(p.lo) == p.Key {
+			p.Value = s.at(p.lo).Value
 		}
 	})
 }
