@@ -38,7 +38,7 @@ func (j *Job) IsMerge() bool { return j.inputs != nil }
 func (s *State) newJob(h *Head) *Job {
 	return &Job{
 		writer: writer{
-			fetcher: s.fetcher, codec: h.Settings.Codec, epoch: h.Epoch, blockBytes: s.tuning.BlockBytes,
+			fetcher: s.fetcher, codec: h.Settings.Codec, epoch: h.Epoch, blockBytes: s.tuning.BlockBytes, tabling: s.flushesInBackground(),
 			rand: rand.New(rand.NewPCG(s.rand.Uint64(), s.rand.Uint64())),
 		},
 		cleared: h.Totals.Cleared, runID: s.rand.Uint64(), freed: h.Totals.Freed, done: make(chan struct{}),

@@ -1,6 +1,9 @@
 package snapshot
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"math/bits"
+)
 
 // sample compresses short texts against one that is like them. The libraries
 // that can do so take longer to start than such a text takes to copy.
@@ -44,10 +47,7 @@ func (s *sample) encode(b, plain []byte) []byte {
 			at++
 			continue
 		}
-		n := minCopy
-		for from+n < len(s.text) && at+n < len(plain) && s.text[from+n] == plain[at+n] {
-			n++
-		}
+		n := sharedLen(s.text[from:], plain[at:])
 		b = append(appendLiterals(b, plain[done:at]), byte(n), byte(from))
 		at += n
 		done = at
@@ -56,6 +56,19 @@ func (s *sample) encode(b, plain []byte) []byte {
 		b = appendLiterals(b, plain[done:])
 	}
 	return b
+}
+
+func sharedLen(a, b []byte) (n int) {
+	most := min(len(a), len(b))
+	for ; n+8 <= most; n += 8 {
+		if diff := binary.LittleEndian.Uint64(a[n:]) ^ binary.LittleEndian.Uint64(b[n:]); diff != 0 {
+			return n + bits.TrailingZeros64(diff)/8
+		}
+	}
+	for n < most && a[n] == b[n] {
+		n++
+	}
+	return n
 }
 
 func appendLiterals(b, literals []byte) []byte {

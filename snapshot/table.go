@@ -3,6 +3,7 @@ package snapshot
 import (
 	"encoding/binary"
 	"slices"
+	"sync"
 
 	"cistern/snapshot/record"
 	"cistern/snapshot/wire"
@@ -30,6 +31,8 @@ func appendPlain(b []byte, a record.Addr, body []byte) []byte {
 	return append(append(b, a.Key...), body...)
 }
 
+var tableScratch = sync.Pool{New: func() any { return new([]byte) }}
+
 // newTable returns nil if the block is too large.
 func newTable(b *block) *table {
 	if b.memory >= maxTable/2 {
@@ -37,13 +40,15 @@ func newTable(b *block) *table {
 	}
 	n := len(b.orders)
 	t := &table{slots: make([]uint32, n+n/4+1)}
-	var text, plain, steps []byte
+	scratch := tableScratch.Get().(*[]byte)
+	defer tableScratch.Put(scratch)
+	plain, steps := make([]byte, 0, 512), make([]byte, 0, 512)
 	for i := 0; i < n && len(plain) < maxSample; i++ {
 		r := b.record(i)
 		plain = appendPlain(plain, r.Addr, r.Body)
 	}
 	s := newSample(plain)
-	text = append(make([]byte, 0, b.memory+maxSample), s.text...)
+	text := append((*scratch)[:0], s.text...)
 	for i := range n {
 		r := b.record(i)
 		plain = appendPlain(plain[:0], r.Addr, r.Body)
@@ -56,7 +61,7 @@ func newTable(b *block) *table {
 		steps = s.encode(steps[:0], plain)
 		text = append(binary.AppendUvarint(binary.AppendUvarint(text, r.Seq), uint64(len(steps))), steps...)
 	}
-	t.text = slices.Clone(text)
+	t.text, *scratch = slices.Clone(text), text
 	return t
 }
 

@@ -19,7 +19,9 @@ type writer struct {
 	codec      Codec
 	epoch      uint64
 	blockBytes int
-	rand       *rand.Rand
+	// tabling makes tables as it writes, which costs a third of making them from the stored blocks.
+	tabling bool
+	rand    *rand.Rand
 
 	// What has been written.
 	segments []Segment
@@ -28,6 +30,7 @@ type writer struct {
 	purged   uint64 // the highest Seq of a key's tombstone that was dropped
 
 	id       ObjectID
+	tables   []*table // for each block of the index, or nil
 	index    []blockInfo
 	block    blockInfo
 	last     uint64 // the Order at which the previous record, perhaps an earlier step's, may lie
@@ -38,6 +41,7 @@ type writer struct {
 type buffers struct {
 	object, raw, folded []byte
 	fingerprints        []uint64
+	decoded             block
 	builder             blockBuilder
 }
 
@@ -102,12 +106,21 @@ func (w *writer) finishBlock() {
 		w.id = ObjectID{w.epoch, w.rand.Uint64() | 1}
 	}
 	w.raw = w.builder.finish(w.raw[:0])
+	w.tables = append(w.tables, w.table())
 	w.block.offset = int64(len(w.object))
 	w.object = appendFrame(w.object, w.raw, w.codec, w.id)
 	w.block.length = int64(len(w.object)) - w.block.offset
 	if w.index = append(w.index, w.block); len(w.object) >= maxSegment {
 		w.finishSegment()
 	}
+}
+
+// table returns that of the block in raw, if it is worth having. Pages are kept hydrated instead.
+func (w *writer) table() *table {
+	if !w.tabling || w.block.first.IsPage() || !w.budget.tables.hasRoom(maxSegment) || !w.decoded.decode(w.raw) {
+		return nil
+	}
+	return newTable(&w.decoded)
 }
 
 func (w *writer) finishSegment() {
@@ -125,6 +138,11 @@ func (w *writer) finishSegment() {
 	check(w.client.Put(w.deadline, s.ID.name(), slices.Clone(w.object)))
 	h := newHandle(s)
 	check(w.prime(h, slices.Clip(w.index), w.object[:s.IndexAt]))
+	for i, t := range w.tables {
+		if t != nil {
+			w.budget.tables.put(&blockRef{h, i}.slot().table, t, t.memory())
+		}
+	}
 	w.segments, w.handles = append(w.segments, s), append(w.handles, h)
-	w.object, w.index = w.object[:0], nil
+	w.object, w.index, w.tables = w.object[:0], nil, nil
 }

@@ -66,17 +66,18 @@ type DB struct {
 	order    logOrder
 
 	entries index
-	// Every entry is in the queue, oldest first, or on the clock. See memory.go.
-	queue, clock   []*Entry
-	passed         int // entries that have left the queue
-	hand           int
-	memory, queued int // of all entries, and of those in the queue
-	floor          int // what Trim last failed to free
-	chain          []Record
-	page           []Item   // for Tree.Pages
-	absent         []Addr   // for Warm
-	spare          []*Entry // evicted, and referred to by nothing
-	warmth         byte     // keeps the compiler from dropping the reads of Warm
+	// Every entry is in the queue, oldest first, on the clock or held aside. See memory.go.
+	queue, clock, held []*Entry
+	gauge              gauge
+	passed             int // entries that have left the queue
+	hand               int
+	memory, queued     int // of all entries, and of those in the queue
+	floor              int // what Trim last failed to free
+	chain              []Record
+	page               []Item   // for Tree.Pages
+	absent             []Addr   // for Warm
+	spare              []*Entry // evicted, and referred to by nothing
+	warmth             byte     // keeps the compiler from dropping the reads of Warm
 }
 
 // NewDB returns a DB over base. With a nil base, the log is all there is.
@@ -88,7 +89,7 @@ func NewDB(base Base) *DB {
 }
 
 // Hydrated reports whether the DB holds any value that could go stale.
-func (db *DB) Hydrated() bool { return len(db.clock)+len(db.queue) > 0 }
+func (db *DB) Hydrated() bool { return db.entries.count > 0 }
 
 // Totals returns the present totals, uncommitted changes included.
 func (db *DB) Totals() Totals { return db.totals }
@@ -102,6 +103,7 @@ func (db *DB) Lookup(space Space, key string) *Entry { return db.hydrated(db.ent
 
 func (db *DB) entry(space Space, key string) *Entry {
 	hash := hashKey(space, key)
+	db.gauge.observe(hash)
 	e := db.entries.find(hash, space, key)
 	if e == nil {
 		if last := len(db.spare) - 1; last >= 0 {
@@ -111,8 +113,8 @@ func (db *DB) entry(space Space, key string) *Entry {
 		}
 		*e = Entry{db: db, space: space, key: strings.Clone(key), hash: hash}
 		db.entries.add(e)
-		db.queue = append(db.queue, e)
-		db.charge(e, entryOverhead+len(key))
+		db.enqueue(e)
+		db.memory += e.weight()
 	}
 	return e
 }

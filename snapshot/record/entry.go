@@ -22,7 +22,7 @@ type Entry struct {
 	space   Space
 	known   bool // value is hydrated
 	used    bool // since Trim last passed
-	settled bool // on the clock
+	queued  bool // in the DB's queue
 }
 
 // keyOverhead is what a key counts for besides its bytes, so that no key is free.

@@ -131,6 +131,7 @@ func (db *DB) DropLog(n int, inUse bool) {
 	}
 	db.dropped += gone
 	db.order, db.floor = logOrder{}, 0
+	db.release()
 	if len(db.log) == 0 {
 		db.logWake = 0
 	}

@@ -1,19 +1,18 @@
 package record
 
-// A new entry waits in a short queue, and is dropped at the front unless it was
-// used again. So a bulk load or a scan of every key neither fills memory nor pushes
-// out the keys that are hot. If it was, an entry that is costly to hydrate moves to a
-// clock, where it stays as long as there is room. Any other only goes round again:
-// the Base can give it back at once, and keeps it in a quarter of the memory.
+import "slices"
 
-// maxQueued is the memory of the entries in the queue: over 100,000 small ones.
-const maxQueued = 32 << 20
-
-// isCostly reports whether hydrating e takes much more than copying a few bytes.
-func (e *Entry) isCostly() bool { return e.collection != nil && (e.space == Pages || e.memory > 1<<10) }
+// A new entry waits in a queue. At the front, one that is costly to hydrate moves to
+// a clock, where it stays as long as there is room. Any other is dropped, unless it
+// has been used again: the Base can give it back at once, and keeps it in a quarter
+// of the memory. So a bulk load or a scan does not push out the keys that are hot.
+// An entry that the log refers to cannot be dropped, and is held aside until it can.
 
 // entryOverhead is roughly what an entry costs before it holds anything.
 const entryOverhead = 160
+
+// isCostly reports whether hydrating e takes much more than copying a few bytes.
+func (e *Entry) isCostly() bool { return e.collection != nil && (e.space == Pages || e.memory > 1<<10) }
 
 // Memory returns roughly the bytes that hydrated values and the log hold.
 func (db *DB) Memory() int { return db.memory + cap(db.log) + 16*cap(db.effects) }
@@ -26,10 +25,26 @@ func (e *Entry) weigh() (size, image int) {
 	return size, image
 }
 
+func (e *Entry) weight() int { return entryOverhead + len(e.key) + int(e.memory) }
+
 func (db *DB) charge(e *Entry, bytes int) {
-	if db.memory += bytes; !e.settled {
+	if db.memory += bytes; e.queued {
 		db.queued += bytes
 	}
+}
+
+func (db *DB) enqueue(e *Entry) {
+	e.queued, db.queue, db.queued = true, append(db.queue, e), db.queued+e.weight()
+}
+
+func (db *DB) dequeue() *Entry {
+	if db.passed++; db.passed%WarmRun == 0 {
+		db.warmFront()
+	}
+	e := db.queue[0]
+	db.queue[0], db.queue = nil, db.queue[1:]
+	e.queued, db.queued = false, db.queued-e.weight()
+	return e
 }
 
 func (e *Entry) forget() {
@@ -46,17 +61,20 @@ func (db *DB) Forget(a Addr) {
 
 // ForgetAll drops every hydrated value.
 func (db *DB) ForgetAll() {
-	for _, entries := range [][]*Entry{db.queue, db.clock} {
+	for _, entries := range [][]*Entry{db.queue, db.clock, db.held} {
 		for _, e := range entries {
 			e.forget()
 		}
 	}
 }
 
-// Trim drops the values that were used only once, and then the least used until
+// Trim drops the small values that were used only once, and then the least used until
 // the rest fit the allowance. No Entry or Tree may be in use.
 func (db *DB) Trim() {
-	if allowance := db.Allowance(); db.memory > allowance || db.queued > maxQueued {
+	if len(db.held) > len(db.effects) { // some were rolled back
+		db.release()
+	}
+	if allowance := db.Allowance(); db.memory > allowance || db.queued > db.gauge.limit() {
 		db.trim(Keys, allowance)
 	}
 }
@@ -68,32 +86,50 @@ func (db *DB) trimPages() {
 	}
 }
 
+// release queues the held entries again, but for those that the log still refers to and that hold nothing.
+func (db *DB) release() {
+	db.held = slices.DeleteFunc(db.held, func(e *Entry) bool {
+		if e.last > db.dropped && !e.known {
+			return false
+		}
+		db.enqueue(e)
+		return true
+	})
+}
+
 // trim drops values of the spaces from first on.
 func (db *DB) trim(first Space, allowance int) {
 	// What could not be freed is not searched for again at every call.
 	allowance = max(allowance, db.floor+db.floor/8)
-	for db.queued > maxQueued || db.memory > allowance && len(db.queue) > len(db.clock)/8 {
-		if db.passed++; db.passed%WarmRun == 0 {
-			db.warmFront()
-		}
-		e := db.queue[0]
-		db.queue[0], db.queue = nil, db.queue[1:]
-		reused := e.used && e.Exists()
-		switch e.used = false; {
-		case reused && !e.isCostly():
-			db.queue = append(db.queue, e)
-		case reused || e.space < first || !db.evict(e):
-			db.queued -= entryOverhead + len(e.key) + int(e.memory)
-			e.settled, db.clock = true, append(db.clock, e)
-		}
-		// Those that came here only because they could not be removed must not stay until memory runs short.
-		db.tick(func(e *Entry) bool { return e.space >= first && !e.isCostly() && (!e.Exists() || e.isIdle()) })
-	}
+	db.gauge.start()
+	db.drain(first, allowance)
 	for turns := 2 * len(db.clock); turns > 0 && db.memory > allowance; turns-- {
 		db.tick(func(e *Entry) bool { return e.isIdle() && e.space >= first })
 	}
 	if db.memory > allowance {
+		db.release()
+		db.drain(first, allowance)
 		db.floor = db.memory
+	}
+}
+
+// drain takes entries from the front of the queue until it is short enough.
+func (db *DB) drain(first Space, allowance int) {
+	for db.queued > db.gauge.limit() || db.memory > allowance && len(db.queue) > len(db.clock)/8 {
+		e := db.dequeue()
+		reused, costly := !e.isIdle() && e.Exists(), e.isCostly()
+		switch {
+		case e.space < first || costly && (reused || db.memory <= allowance):
+			db.clock = append(db.clock, e)
+			// Values that have shrunk or gone must not stay until memory runs short.
+			for range 2 {
+				db.tick(func(e *Entry) bool { return e.space >= first && !e.isCostly() && e.isIdle() })
+			}
+		case reused:
+			db.enqueue(e)
+		default:
+			db.evict(e)
+		}
 	}
 }
 
@@ -110,23 +146,23 @@ func (db *DB) tick(shouldGo func(*Entry) bool) {
 	if db.hand++; db.hand > last {
 		db.hand = 0
 	}
-	if last >= 0 && shouldGo(db.clock[db.hand]) && db.evict(db.clock[db.hand]) {
+	if last >= 0 && shouldGo(db.clock[db.hand]) {
+		db.evict(db.clock[db.hand])
 		db.clock[db.hand], db.clock[last] = db.clock[last], nil
 		db.clock = db.clock[:last]
 	}
 }
 
-// evict forgets an entry, and reports whether it could remove it: not while the log refers to it.
-func (db *DB) evict(e *Entry) bool {
-	e.forget()
-	if e.last > db.dropped {
-		return false
+// evict forgets an entry that is in no list, and removes it or holds it aside.
+func (db *DB) evict(e *Entry) {
+	if e.forget(); e.last > db.dropped {
+		db.held = append(db.held, e)
+		return
 	}
 	db.entries.remove(e)
+	db.memory -= e.weight()
 	// A link may still refer to a page's entry.
 	if e.space != Pages && len(db.spare) < WarmRun {
 		db.spare = append(db.spare, e)
 	}
-	db.charge(e, -entryOverhead-len(e.key))
-	return true
 }

@@ -32,10 +32,9 @@ func TestOnlyWhatIsHotOrCostlyStaysHydrated(t *testing.T) {
 		db.Trim()
 	}
 	use("set")
-	use("set")
 	for i := range 5 * maxQueued / len(text.data) {
 		use(strconv.Itoa(i))
-		use(strconv.Itoa(i))
+		use(strconv.Itoa(i &^ 1)) // half are used again
 		use("hot")
 	}
 	use("set")

@@ -27,13 +27,16 @@ const PositionBits = 53
 
 const slotBits = 14
 
-var crc16Table = func() (t [256]uint16) {
-	for i := range t {
+// crc16Tables[n] has the CRC of each byte followed by n zeros, so that four bytes take one step.
+var crc16Tables = func() (t [4][256]uint16) {
+	for i := range 256 {
 		c := uint16(i) << 8
-		for range 8 {
-			c = c<<1 ^ c>>15*0x1021
+		for n := range t {
+			for range 8 {
+				c = c<<1 ^ c>>15*0x1021
+			}
+			t[n][i] = c
 		}
-		t[i] = c
 	}
 	return t
 }()
@@ -46,8 +49,12 @@ func Slot(key string) int {
 		}
 	}
 	var c uint16
+	t := &crc16Tables
+	for ; len(key) >= 4; key = key[4:] {
+		c = t[3][byte(c>>8)^key[0]] ^ t[2][byte(c)^key[1]] ^ t[1][key[2]] ^ t[0][key[3]]
+	}
 	for i := range len(key) {
-		c = c<<8 ^ crc16Table[byte(c>>8)^key[i]]
+		c = c<<8 ^ t[0][byte(c>>8)^key[i]]
 	}
 	return int(c) % (1 << slotBits)
 }

@@ -15,17 +15,18 @@ func (db *DB) Warm(space Space, keys []string) (paged bool) {
 		hashes[i] = hashKey(space, key)
 	}
 	db.warmCells(hashes[:len(keys)])
-	absent := db.absent[:0]
-	for i, key := range keys {
-		if found[i] = db.entries.guess(hashes[i]); found[i] == nil && db.base != nil {
-			absent = append(absent, AddrOf(space, key))
-		}
+	for i := range keys {
+		found[i] = db.entries.guess(hashes[i])
 	}
 	db.warmEntries(found[:len(keys)])
-	for _, e := range found[:len(keys)] {
+	absent := db.absent[:0]
+	for i, e := range found[:len(keys)] {
 		if e != nil {
 			db.warmth += Touch(e.key) + Touch(e.data)
 			paged = paged || e.collection != nil && e.generation != 0
+		}
+		if db.base != nil && (e == nil || !e.known && e.last <= db.dropped) {
+			absent = append(absent, AddrOf(space, keys[i]))
 		}
 	}
 	if len(absent) > 1 {
