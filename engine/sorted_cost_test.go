@@ -29,7 +29,7 @@ func (b *countingBase) Prefetch(addrs []record.Addr) {
 	}
 }
 
-func (b *countingBase) Warm([]record.Addr) {}
+func (b *countingBase) Peek([]record.Addr, func(int, record.Record)) {}
 
 func (b *countingBase) Load(chain []record.Record, a record.Addr) []record.Record {
 	b.Prefetch([]record.Addr{a})

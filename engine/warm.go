@@ -23,8 +23,12 @@ type move struct {
 	relative bool
 }
 
-// longestWarmed bounds the keys and members that are worth a second pass over their bytes.
-const longestWarmed = 256
+const (
+	// longestWarmed bounds the keys and members that are worth a second pass over their bytes.
+	longestWarmed = 256
+	// maxWarmed bounds the keys of one command, since more would not stay in the cache.
+	maxWarmed = 1024
+)
 
 // Warm prepares the processor's cache for commands that will each be run in a batch of their own.
 func (e *Engine) Warm(commands [][]string) {
@@ -35,19 +39,23 @@ func (e *Engine) Warm(commands [][]string) {
 // warm prepares for the first few commands, and returns how many. It takes the
 // first argument for a key, and all of MGET's.
 func (c *Call) warm(commands [][]string) (n int) {
-	keys := make([]string, 0, record.WarmRun)
-	for ; n < min(len(commands), cap(keys)) && len(keys) < cap(keys); n++ {
+	keys, paged := make([]string, 0, record.WarmRun), false
+	for taken := 0; n < min(len(commands), record.WarmRun) && taken < record.WarmRun; n++ {
 		args := commands[n]
 		if len(args) > 2 && !is(args[0], "mget") {
 			args = args[:2]
 		}
-		for i := 1; i < len(args) && len(keys) < cap(keys); i++ {
-			if len(args[i]) <= longestWarmed && (len(keys) == 0 || args[i] != keys[len(keys)-1]) {
-				keys = append(keys, args[i])
+		for i := 1; i < min(len(args), maxWarmed); i++ {
+			if len(args[i]) > longestWarmed || len(keys) > 0 && args[i] == keys[len(keys)-1] {
+				continue
 			}
+			if len(keys) == cap(keys) {
+				paged, keys = c.db.Warm(c.space, keys) || paged, keys[:0]
+			}
+			keys, taken = append(keys, args[i]), taken+1
 		}
 	}
-	if len(keys) > 0 && (n > 1 || len(keys) > 1) && c.db.Warm(c.space, keys) {
+	if len(keys) > 0 && n+len(keys) > 2 && c.db.Warm(c.space, keys) || paged {
 		c.warmMembers(commands[:n])
 	}
 	return n

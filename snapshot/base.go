@@ -33,49 +33,16 @@ func (b *base) Load(chain []record.Record, a record.Addr) []record.Record {
 			}
 		}
 	}
-	if cap(bodies) <= keptBodies {
-		b.bodies = bodies
-	}
+	b.keepBodies(bodies)
 	return chain
 }
 
-func (b *base) Warm(addrs []record.Addr) {
-	if len(b.runs) == 0 {
-		return
+// keepBodies keeps a buffer for the next records, unless it has grown large.
+func (b *base) keepBodies(bodies []byte) {
+	if b.bodies = nil; cap(bodies) <= 64<<10 {
+		b.bodies = bodies
 	}
-	var slots [record.WarmRun]*slot
-	var hashes [record.WarmRun]uint64
-	for i, a := range addrs {
-		hashes[i] = fingerprint(a)
-	}
-	// Each address is followed only into the first run that may hold it.
-	for r := range b.runs {
-		var filters [record.WarmRun]*filter
-		run := &b.runs[r]
-		for i, a := range addrs {
-			if slots[i] == nil && run.covers(a) {
-				filters[i] = run.handles[run.segmentAt(a)].filter.value.Load()
-			}
-		}
-		for i, f := range filters[:len(addrs)] {
-			if f != nil {
-				word, _ := f.place(hashes[i])
-				b.warmth += word[0]
-			}
-		}
-		for i, f := range filters[:len(addrs)] {
-			if f != nil && f.mayHold(hashes[i]) {
-				if ref, indexed := run.blockFor(addrs[i]); indexed {
-					slots[i] = ref.slot()
-				}
-			}
-		}
-	}
-	b.warmth += warmTables(slots[:len(addrs)], hashes[:])
 }
-
-// keptBodies is the capacity past which Load's buffer is not reused.
-const keptBodies = 64 << 10
 
 func (b *base) mayHold(run *openRun, a record.Addr, fingerprint uint64) bool {
 	return run.covers(a) && !b.fetcher.excludes(run.handles[run.segmentAt(a)], fingerprint)

@@ -29,12 +29,13 @@ type handle struct {
 type contents struct {
 	index []blockInfo
 	// orders are those of the index's fences, side by side for searching.
-	orders []uint64
-	slots  []slot
+	orders  []uint64
+	slots   []slot
+	samples []atomic.Pointer[sample]
 }
 
 func newContents(index []blockInfo) *contents {
-	c := &contents{index, make([]uint64, len(index)), make([]slot, len(index))}
+	c := &contents{index, make([]uint64, len(index)), make([]slot, len(index)), make([]atomic.Pointer[sample], len(index)/blocksPerSample+1)}
 	for i := range index {
 		c.orders[i] = index[i].first.Order
 	}
@@ -315,7 +316,11 @@ func (f *fetcher) lookUp(r blockRef, a record.Addr, hash uint64, bodies *[]byte)
 }
 
 func (f *fetcher) keepTable(r blockRef, b *block) {
-	if t := newTable(b); t != nil {
+	shared := &r.contents.Load().samples[r.i/blocksPerSample]
+	if shared.Load() == nil {
+		shared.Store(sampleOf(b))
+	}
+	if t := newTable(b, shared.Load()); t != nil {
 		f.budget.tables.put(&r.slot().table, t, t.memory())
 		f.budget.blocks.drop(&r.slot().block)
 	}

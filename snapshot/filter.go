@@ -13,10 +13,7 @@ import (
 // word, so a test is one memory access; about one in 200 is wrongly positive.
 type filter []byte
 
-const (
-	filterBitsPerRecord = 16
-	filterProbes        = 5
-)
+const filterBitsPerRecord = 16
 
 // fingerprint is the hash of an address that filters use.
 func fingerprint(a record.Addr) uint64 {
@@ -31,23 +28,20 @@ func fingerprint(a record.Addr) uint64 {
 func newFilter(fingerprints []uint64) filter {
 	f := make(filter, (len(fingerprints)*filterBitsPerRecord/64+1)*8)
 	for _, h := range fingerprints {
-		word, mask := f.place(h)
-		binary.LittleEndian.PutUint64(word, binary.LittleEndian.Uint64(word)|mask)
+		word := f.word(h)
+		binary.LittleEndian.PutUint64(word, binary.LittleEndian.Uint64(word)|maskOf(h))
 	}
 	return f
 }
 
-func (f filter) place(h uint64) (word []byte, mask uint64) {
-	for probe := range filterProbes {
-		mask |= 1 << (h >> (6 * probe) & 63)
-	}
-	return f[(h>>32)*uint64(len(f)/8)>>32*8:], mask
+func (f filter) word(h uint64) []byte { return f[(h>>32)*uint64(len(f)/8)>>32*8:] }
+
+// maskOf returns the five bits of its word that a fingerprint sets.
+func maskOf(h uint64) uint64 {
+	return 1<<(h&63) | 1<<(h>>6&63) | 1<<(h>>12&63) | 1<<(h>>18&63) | 1<<(h>>24&63)
 }
 
-func (f filter) mayHold(h uint64) bool {
-	word, mask := f.place(h)
-	return binary.LittleEndian.Uint64(word)&mask == mask
-}
+func (f filter) mayHold(h uint64) bool { return maskOf(h)&^binary.LittleEndian.Uint64(f.word(h)) == 0 }
 
 // filterAfter is how many rounds of fetching a remote segment's blocks come before
 // its filter is fetched too. A filter is larger than a block, so a cold read does without.

@@ -11,7 +11,8 @@ import (
 // A coded text is a series of steps. Each is a count of literal bytes, those
 // bytes and, unless that is the end, the length and offset of a copy from the sample.
 type sample struct {
-	text []byte
+	text []byte // the start of room
+	room [maxSample + overrun]byte
 	// starts says where in the text some minCopy bytes with a hash are.
 	starts [1 << startBits]uint8
 }
@@ -21,6 +22,8 @@ const (
 	maxSample = 255
 	minCopy   = 4
 	startBits = 10
+	// overrun is the length up to which decoding copies a fixed number of bytes, and then takes some back.
+	overrun = 32
 	// A text longer than maxCoded has too little to gain, and is left as it is.
 	maxCoded = 4 * maxSample
 )
@@ -31,7 +34,8 @@ func hashStart(b []byte) uint32 {
 
 // newSample copies the start of text.
 func newSample(text []byte) *sample {
-	s := &sample{text: append([]byte(nil), text[:min(len(text), maxSample)]...)}
+	s := new(sample)
+	s.text = s.room[:copy(s.room[:maxSample], text)]
 	for at := len(s.text) - minCopy; at >= 0; at-- {
 		s.starts[hashStart(s.text[at:])] = uint8(at)
 	}
@@ -75,14 +79,28 @@ func appendLiterals(b, literals []byte) []byte {
 	return append(binary.AppendUvarint(b, uint64(len(literals))), literals...)
 }
 
-// decodeSteps appends the text that steps were encoded from, against the sample at the start of text.
-func decodeSteps(b, steps, text []byte) []byte {
+// decode appends the text that steps were encoded from. Past their end, steps must have room for overrun bytes.
+func (s *sample) decode(b, steps []byte) []byte {
 	for len(steps) > 0 {
-		count, n := binary.Uvarint(steps)
-		b, steps = append(b, steps[n:][:count]...), steps[n:][count:]
+		count, n := uint64(steps[0]), 1
+		if count >= 0x80 {
+			count, n = binary.Uvarint(steps)
+		}
+		b, steps = appendSome(b, steps[n:], int(count)), steps[n+int(count):]
 		if len(steps) > 0 {
-			b, steps = append(b, text[steps[1]:][:steps[0]]...), steps[2:]
+			b, steps = appendSome(b, s.room[steps[1]:], int(steps[0])), steps[2:]
 		}
 	}
 	return b
+}
+
+// appendSome appends from[:n], without a call if that is short.
+func appendSome(b, from []byte, n int) []byte {
+	if end := len(b); n <= overrun && cap(b)-end >= overrun {
+		type half = [overrun / 2]byte
+		to, from := b[end:end+overrun], from[:overrun]
+		*(*half)(to), *(*half)(to[overrun/2:]) = half(from), half(from[overrun/2:])
+		return b[:end+n]
+	}
+	return append(b, from[:n]...)
 }

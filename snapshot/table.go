@@ -13,13 +13,14 @@ import (
 // which can be decoded alone. It is never stored, and never changes.
 //
 // Neighbouring records tend to be alike, as the sessions of one application are.
-// So the text starts with a sample of them, and each record is literal bytes
-// and copies from that sample. Such data takes about half of its plain size.
+// So each is kept as literal bytes and copies from a sample of its
+// neighbours. Such data takes about half of its plain size.
 type table struct {
 	// A slot is 0, or a record's offset in the text and the low byte of its fingerprint.
 	slots []uint32
-	// After the sample, each record is a sequence number, a length and that many bytes of steps.
-	text []byte
+	// After one unused byte, each record is a sequence number, a length and that many bytes of steps.
+	text   []byte
+	sample *sample
 }
 
 // maxTable is as far as the three bytes of a slot's offset reach.
@@ -33,22 +34,29 @@ func appendPlain(b []byte, a record.Addr, body []byte) []byte {
 
 var tableScratch = sync.Pool{New: func() any { return new([]byte) }}
 
+// blocksPerSample is how many neighbouring blocks share a sample, so that all samples stay in the processor's cache.
+const blocksPerSample = 32
+
+func sampleOf(b *block) *sample {
+	var plain []byte
+	for i := 0; i < len(b.orders) && len(plain) < maxSample; i++ {
+		r := b.record(i)
+		plain = appendPlain(plain, r.Addr, r.Body[:min(len(r.Body), maxSample)])
+	}
+	return newSample(plain)
+}
+
 // newTable returns nil if the block is too large.
-func newTable(b *block) *table {
+func newTable(b *block, s *sample) *table {
 	if b.memory >= maxTable/2 {
 		return nil
 	}
 	n := len(b.orders)
-	t := &table{slots: make([]uint32, n+n/4+1)}
+	t := &table{slots: make([]uint32, n+n/4+1), sample: s}
 	scratch := tableScratch.Get().(*[]byte)
 	defer tableScratch.Put(scratch)
 	plain, steps := make([]byte, 0, 512), make([]byte, 0, 512)
-	for i := 0; i < n && len(plain) < maxSample; i++ {
-		r := b.record(i)
-		plain = appendPlain(plain, r.Addr, r.Body)
-	}
-	s := newSample(plain)
-	text := append((*scratch)[:0], s.text...)
+	text := append((*scratch)[:0], 0)
 	for i := range n {
 		r := b.record(i)
 		plain = appendPlain(plain[:0], r.Addr, r.Body)
@@ -61,6 +69,7 @@ func newTable(b *block) *table {
 		steps = s.encode(steps[:0], plain)
 		text = append(binary.AppendUvarint(binary.AppendUvarint(text, r.Seq), uint64(len(steps))), steps...)
 	}
+	text = append(text, make([]byte, overrun)...)
 	t.text, *scratch = slices.Clone(text), text
 	return t
 }
@@ -77,32 +86,6 @@ func (t *table) after(at int) int {
 	return at
 }
 
-// warmTables reads what finding a fingerprint in each slot's table would, a step at a time for them all.
-func warmTables(slots []*slot, hashes []uint64) (warmth byte) {
-	var tables [record.WarmRun]*table
-	for i, s := range slots {
-		if s != nil {
-			tables[i] = s.table.value.Load()
-		}
-	}
-	for _, t := range tables[:len(slots)] {
-		if t != nil {
-			warmth += byte(len(t.text))
-		}
-	}
-	for i, t := range tables[:len(slots)] {
-		if t != nil {
-			warmth += byte(t.slots[t.home(hashes[i])]) + record.Touch(wire.View(t.text)) + t.text[min(len(t.text), 160)-1]
-		}
-	}
-	for i, t := range tables[:len(slots)] {
-		if t != nil {
-			warmth += record.Touch(wire.View(t.text[t.slots[t.next(t.home(hashes[i]), hashes[i])]>>8:]))
-		}
-	}
-	return warmth
-}
-
 // next returns the first slot from at on that is empty, or may be of a fingerprint.
 func (t *table) next(at int, hash uint64) int {
 	for t.slots[at] != 0 && byte(t.slots[at]) != byte(hash) {
@@ -117,7 +100,7 @@ func (t *table) find(a record.Addr, hash uint64, bodies *[]byte) (_ record.Recor
 		coded := t.text[t.slots[at]>>8:]
 		seq, n := binary.Uvarint(coded)
 		length, k := binary.Uvarint(coded[n:])
-		grown := decodeSteps(*bodies, coded[n+k:][:length], t.text)
+		grown := t.sample.decode(*bodies, coded[n+k:][:length])
 		plain := grown[len(*bodies):]
 		keyLen, n := binary.Uvarint(plain[1:])
 		if key := plain[1+n:][:keyLen]; plain[0] == byte(a.KeySpace()) && wire.View(key) == a.Key {

@@ -26,7 +26,7 @@ func blockOf(t *testing.T, records []record.Record) *block {
 
 // checkTable asks a block and its table for each of its addresses, and for others that are nearly the same.
 func checkTable(t *testing.T, b *block) {
-	table, bodies := newTable(b), []byte("kept")
+	table, bodies := newTable(b, sampleOf(b)), []byte("kept")
 	for i := range b.orders {
 		a := b.addr(i)
 		for _, asked := range []record.Addr{a, record.AddrOf(record.Code, a.Key), record.AddrOf(record.Keys, a.Key+"\x00")} {
@@ -71,7 +71,7 @@ func TestATableOfLikeRecordsIsSmall(t *testing.T) {
 		records[i] = record.Record{Addr: record.AddrOf(record.Keys, fmt.Sprint("order:", i)), Seq: uint64(i), Body: body}
 	}
 	b := blockOf(t, records)
-	if size := newTable(b).memory(); size > b.memory/2 {
+	if size := newTable(b, sampleOf(b)).memory(); size > b.memory/2 {
 		t.Errorf("a block of %d bytes made a table of %d", b.memory, size)
 	}
 }

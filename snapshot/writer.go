@@ -30,6 +30,7 @@ type writer struct {
 	purged   uint64 // the highest Seq of a key's tombstone that was dropped
 
 	id       ObjectID
+	sample   *sample
 	tables   []*table // for each block of the index, or nil
 	index    []blockInfo
 	block    blockInfo
@@ -120,7 +121,10 @@ func (w *writer) table() *table {
 	if !w.tabling || w.block.first.IsPage() || !w.budget.tables.hasRoom(maxSegment) || !w.decoded.decode(w.raw) {
 		return nil
 	}
-	return newTable(&w.decoded)
+	if w.sample == nil || len(w.index)%blocksPerSample == 0 {
+		w.sample = sampleOf(&w.decoded)
+	}
+	return newTable(&w.decoded, w.sample)
 }
 
 func (w *writer) finishSegment() {

@@ -66,7 +66,7 @@ func (t *Tenant) executeMore(batches []*Batch) error {
 func (t *Tenant) warm(batches []*Batch) {
 	a := &t.round.attempt
 	for _, b := range batches {
-		if len(b.Commands) == 1 {
+		if len(batches) > 1 && len(b.Commands) == 1 && b.Auth.Admitted(&a.draft.Head) {
 			a.singles = append(a.singles, b.Commands[0])
 		}
 	}

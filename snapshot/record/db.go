@@ -12,8 +12,9 @@ type Base interface {
 	Load(chain []Record, a Addr) []Record
 	// Prefetch prepares for loading many addresses, in as few round trips as one takes.
 	Prefetch(addrs []Addr)
-	// Warm is DB.Warm for addresses that may be loaded soon. It makes no request.
-	Warm(addrs []Addr)
+	// Peek calls found for those of up to WarmRun addresses of a space whose newest record
+	// is whole and needs no request. The record is good until found returns.
+	Peek(addrs []Addr, found func(index int, r Record))
 	// Scan returns, in order, the newest record of about n keys from one address
 	// up to another, and the start of the position at which it stopped.
 	Scan(from, to Addr, n int) (records []Record, stop Addr)
@@ -74,8 +75,8 @@ type DB struct {
 	memory, queued     int // of all entries, and of those in the queue
 	floor              int // what Trim last failed to free
 	chain              []Record
-	page               []Item   // for Tree.Pages
-	absent             []Addr   // for Warm
+	page               []Item // for Tree.Pages
+	absent             absent
 	spare              []*Entry // evicted, and referred to by nothing
 	warmth             byte     // keeps the compiler from dropping the reads of Warm
 }
@@ -85,6 +86,7 @@ func NewDB(base Base) *DB {
 	db := &DB{PageItems: 256, PageBytes: 8 << 10, base: base, logLimit: math.MaxInt}
 	db.Allowance = func() int { return math.MaxInt }
 	db.entries.resize(minCells)
+	db.absent.adopt = db.adopt
 	return db
 }
 
@@ -104,6 +106,10 @@ func (db *DB) Lookup(space Space, key string) *Entry { return db.hydrated(db.ent
 func (db *DB) entry(space Space, key string) *Entry {
 	hash := hashKey(space, key)
 	db.gauge.observe(hash)
+	return db.hashedEntry(hash, space, key)
+}
+
+func (db *DB) hashedEntry(hash uint32, space Space, key string) *Entry {
 	e := db.entries.find(hash, space, key)
 	if e == nil {
 		if last := len(db.spare) - 1; last >= 0 {
@@ -120,8 +126,7 @@ func (db *DB) entry(space Space, key string) *Entry {
 }
 
 func (db *DB) hydrated(e *Entry) *Entry {
-	if e.known {
-		e.used = true
+	if e.uses = min(e.uses+1, usedAgain); e.known {
 		return e
 	}
 	chain, whole := db.logChain(db.chain[:0], e)
@@ -129,18 +134,25 @@ func (db *DB) hydrated(e *Entry) *Entry {
 	if !whole && db.base != nil {
 		chain = db.base.Load(chain, AddrOf(e.space, e.key))
 	}
+	if err := e.hydrate(chain); err != nil {
+		panic(Failure{err})
+	}
+	clear(chain)
+	db.chain = chain
+	return e
+}
+
+func (e *Entry) hydrate(chain []Record) error {
 	v, drift, err := hydrate(chain)
 	if err != nil {
-		panic(Failure{err})
+		return err
 	}
 	e.value, e.drift, e.seq, e.known = v, int32(drift), 0, true
 	if len(chain) > 0 {
 		e.seq = chain[0].Seq
 	}
 	e.weigh()
-	clear(chain)
-	db.chain = chain
-	return e
+	return nil
 }
 
 // logChain appends e's effects, newest first, and reports whether they suffice.

@@ -20,9 +20,9 @@ type Entry struct {
 	derived int64  // one more than Derived's result, or 0
 	drift   int32  // bytes of operations since the latest image
 	space   Space
-	known   bool // value is hydrated
-	used    bool // since Trim last passed
-	queued  bool // in the DB's queue
+	known   bool  // value is hydrated
+	uses    uint8 // up to usedAgain, and one less once Trim has passed
+	queued  bool  // in the DB's queue
 }
 
 // keyOverhead is what a key counts for besides its bytes, so that no key is free.

@@ -133,10 +133,12 @@ func (db *DB) drain(first Space, allowance int) {
 	}
 }
 
-// isIdle reports whether e has not been used since this was last asked.
+const usedAgain = 2
+
+// isIdle reports whether e has not been used since its first use, or since this was last asked.
 func (e *Entry) isIdle() bool {
-	idle := !e.used
-	e.used = false
+	idle := e.uses < usedAgain
+	e.uses = usedAgain - 1
 	return idle
 }
 

@@ -6,8 +6,8 @@ package record
 // WarmRun is the most keys that Warm takes.
 const WarmRun = 32
 
-// Warm brings what looking up keys will read into the processor's cache, and has no other
-// effect. It reports whether any key seems to have pages.
+// Warm brings keys into the processor's cache, and hydrates those that the Base
+// has at hand. It reports whether any seems to have pages.
 func (db *DB) Warm(space Space, keys []string) (paged bool) {
 	var hashes [WarmRun]uint32
 	var found [WarmRun]*Entry
@@ -19,22 +19,38 @@ func (db *DB) Warm(space Space, keys []string) (paged bool) {
 		found[i] = db.entries.guess(hashes[i])
 	}
 	db.warmEntries(found[:len(keys)])
-	absent := db.absent[:0]
+	absent := &db.absent
+	absent.addrs = absent.room[:0]
 	for i, e := range found[:len(keys)] {
 		if e != nil {
 			db.warmth += Touch(e.key) + Touch(e.data)
 			paged = paged || e.collection != nil && e.generation != 0
 		}
 		if db.base != nil && (e == nil || !e.known && e.last <= db.dropped) {
-			absent = append(absent, AddrOf(space, keys[i]))
+			absent.hashes[len(absent.addrs)] = hashes[i]
+			absent.addrs = append(absent.addrs, AddrOf(space, keys[i]))
 		}
 	}
-	if len(absent) > 1 {
-		db.base.Warm(absent)
+	if len(absent.addrs) > 1 {
+		db.base.Peek(absent.addrs, absent.adopt)
 	}
-	clear(absent)
-	db.absent = absent
+	clear(absent.addrs)
 	return paged
+}
+
+// absent is the keys that Warm is asking the Base for.
+type absent struct {
+	addrs  []Addr
+	room   [WarmRun]Addr
+	hashes [WarmRun]uint32
+	adopt  func(int, Record) // the DB's, made once
+}
+
+// adopt hydrates an absent key from its record, unless the log has more to say.
+func (db *DB) adopt(index int, r Record) {
+	if e := db.hashedEntry(db.absent.hashes[index], r.Space(), r.Key); !e.known && e.last <= db.dropped {
+		_ = e.hydrate([]Record{r}) // a lookup will meet the error again
+	}
 }
 
 func (db *DB) warmCells(hashes []uint32) {
@@ -62,12 +78,12 @@ func (db *DB) warmFront() {
 	db.warmCells(hashes[:len(front)])
 }
 
-// Touch reads the first two cache lines of s. Its caller must keep the result, or the compiler drops the reads.
+// Touch reads the first 128 bytes of s. Its caller must keep the result, or the compiler drops the reads.
 func Touch(s string) byte {
 	if s == "" {
 		return 0
 	}
-	return s[0] + s[min(len(s), 96)-1]
+	return s[0] + s[min(len(s), 64)-1] + s[min(len(s), 128)-1]
 }
 
 // minWarmed is the number of pages below which a tree stays in the processor's cache by itself.
