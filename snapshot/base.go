@@ -17,15 +17,15 @@ func (b *base) Load(chain []record.Record, a record.Addr) []record.Record {
 	hash, bodies := fingerprint(a), b.bodies[:0]
 	b.bodies = nil // a miss may load other addresses
 	for i := range b.runs {
-		run := &b.runs[i]
-		if !b.mayHold(run, a, hash) {
+		h := b.runs[i].handleFor(a)
+		if h == nil || b.fetcher.excludes(h, hash) {
 			continue
 		}
-		ref, indexed := run.blockFor(a)
+		ref, indexed := h.blockFor(a)
 		if !indexed || !ref.isCached(toLookUp) {
 			b.miss(a)
 			b.fetcher.index(ref.handle)
-			ref, _ = run.blockFor(a)
+			ref, _ = h.blockFor(a)
 		}
 		if r, found := b.fetcher.lookUp(ref, a, hash, &bodies); found {
 			if chain = append(chain, r); r.IsWhole() {
@@ -42,10 +42,6 @@ func (b *base) keepBodies(bodies []byte) {
 	if b.bodies = nil; cap(bodies) <= 64<<10 {
 		b.bodies = bodies
 	}
-}
-
-func (b *base) mayHold(run *openRun, a record.Addr, fingerprint uint64) bool {
-	return run.covers(a) && !b.fetcher.excludes(run.handles[run.segmentAt(a)], fingerprint)
 }
 
 // miss fetches all that a lookup of a still needs; the first time in a round, with all that the round will.
@@ -88,8 +84,8 @@ func (b *base) Prefetch(addrs []record.Addr) {
 	b.fetcher.loadIndexes(handles)
 	var refs []blockRef
 	b.eachUnresolved(addrs, func(a record.Addr, run *openRun) {
-		if b.mayHold(run, a, fingerprint(a)) {
-			ref, _ := run.blockFor(a)
+		if h := run.handleFor(a); h != nil && !b.fetcher.excludes(h, fingerprint(a)) {
+			ref, _ := h.blockFor(a)
 			refs = append(refs, ref)
 		}
 	})
@@ -113,8 +109,9 @@ func (b *base) eachUnresolved(addrs []record.Addr, visit func(record.Addr, *open
 			if len(run.Segments) == 0 || a.NextPosition().Before(run.From) || !a.Before(run.To) {
 				continue
 			}
-			if ref, indexed := run.blockFor(a); indexed && run.covers(a) {
-				if bodies = bodies[:0]; ref.holdsWhole(a, &bodies) {
+			if h := run.handleFor(a); h != nil {
+				bodies = bodies[:0]
+				if ref, indexed := h.blockFor(a); indexed && ref.holdsWhole(a, &bodies) {
 					break
 				}
 			}

@@ -27,32 +27,17 @@ type handle struct {
 }
 
 type contents struct {
-	index []blockInfo
-	// orders are those of the index's fences, side by side for searching.
-	orders  []uint64
+	index   []blockInfo
+	fences  fences
 	slots   []slot
 	samples []atomic.Pointer[sample]
 }
 
 func newContents(index []blockInfo) *contents {
-	c := &contents{index, make([]uint64, len(index)), make([]slot, len(index)), make([]atomic.Pointer[sample], len(index)/blocksPerSample+1)}
-	for i := range index {
-		c.orders[i] = index[i].first.Order
+	return &contents{
+		index, newFences(len(index), func(i int) record.Addr { return index[i].first }),
+		make([]slot, len(index)), make([]atomic.Pointer[sample], len(index)/blocksPerSample+1),
 	}
-	return c
-}
-
-// blockAt is the function of that name without its branches, which no processor could predict.
-func (c *contents) blockAt(a record.Addr) int {
-	at := 0
-	for n := len(c.orders); n > 1; n -= n / 2 {
-		notAfter := int((a.Order-c.orders[at+n/2])>>63) - 1
-		at += n / 2 & notAfter
-	}
-	if c.orders[at] == a.Order {
-		return blockAt(c.index[:at+1], a)
-	}
-	return at
 }
 
 // slot holds a block in any of three forms: as stored, decoded, and as a table.

@@ -1,6 +1,8 @@
 package snapshot
 
 import (
+	"encoding/binary"
+
 	"cistern/snapshot/record"
 	"cistern/snapshot/wire"
 )
@@ -9,12 +11,12 @@ import (
 // probes through one step before the next, so that their cache misses overlap.
 type probe struct {
 	record.Addr
-	index  int
-	hash   uint64
-	filter *filter
-	run    *openRun // the first that may hold it
-	slot   *slot
-	table  *table
+	index   int
+	hash    uint64
+	filter  *filter
+	segment *handle // the first that may hold it
+	slot    *slot
+	table   *table
 }
 
 func (b *base) Peek(addrs []record.Addr, found func(int, record.Record)) {
@@ -25,7 +27,7 @@ func (b *base) Peek(addrs []record.Addr, found func(int, record.Record)) {
 	for i, a := range addrs {
 		room[i] = probe{Addr: a, index: i, hash: fingerprint(a)}
 	}
-	b.findRuns(room[:len(addrs)])
+	b.findSegments(room[:len(addrs)])
 	probes := b.findTables(room[:len(addrs)])
 	var warmth byte
 	for i := range probes {
@@ -47,45 +49,44 @@ func (b *base) Peek(addrs []record.Addr, found func(int, record.Record)) {
 	b.keepBodies(bodies)
 }
 
-// findRuns gives each probe its run, unless a filter that it needs is not at hand.
-func (b *base) findRuns(probes []probe) {
-	var room [record.WarmRun]*probe
+// findSegments gives each probe its segment, unless a filter that it needs is not at hand.
+func (b *base) findSegments(probes []probe) {
+	var room [record.WarmRun]uint8
 	pending := room[:len(probes)]
-	for i := range probes {
-		pending[i] = &probes[i]
+	for i := range pending {
+		pending[i] = uint8(i)
 	}
-	var warmth byte
 	for r := 0; r < len(b.runs) && len(pending) > 0; r++ {
-		run, left := &b.runs[r], pending[:0]
-		for _, p := range pending {
-			if p.filter = nil; !run.covers(p.Addr) {
-				left = append(left, p)
-			} else if p.filter = run.handles[run.segmentAt(p.Addr)].filter.get(); p.filter != nil {
-				left = append(left, p)
+		var words [record.WarmRun]uint64
+		for _, i := range pending {
+			p := &probes[i]
+			if p.filter, p.segment = nil, b.runs[r].handleFor(p.Addr); p.segment != nil {
+				p.filter = p.segment.filter.get()
 			}
 		}
-		for _, p := range left {
-			if p.filter != nil {
-				warmth += p.filter.word(p.hash)[0]
+		for _, i := range pending {
+			if p := &probes[i]; p.filter != nil {
+				words[i] = binary.LittleEndian.Uint64(p.filter.word(p.hash))
 			}
 		}
-		pending = pending[:0]
-		for _, p := range left {
-			if p.filter != nil && p.filter.mayHold(p.hash) {
-				p.run = run
-			} else {
-				pending = append(pending, p)
+		left := pending[:0]
+		for _, i := range pending {
+			switch p := &probes[i]; {
+			case p.segment != nil && p.filter == nil:
+				p.segment = nil
+			case maskOf(p.hash)&^words[i] != 0:
+				p.segment, left = nil, append(left, i)
 			}
 		}
+		pending = left
 	}
-	b.warmth += warmth
 }
 
 // findTables keeps the probes whose blocks are at hand as tables.
 func (b *base) findTables(probes []probe) []probe {
 	for i := range probes {
-		if p := &probes[i]; p.run != nil {
-			if ref, indexed := p.run.blockFor(p.Addr); indexed {
+		if p := &probes[i]; p.segment != nil {
+			if ref, indexed := p.segment.blockFor(p.Addr); indexed {
 				p.slot = ref.slot()
 			}
 		}

@@ -254,7 +254,7 @@ func (s *State) adopt(h *Head, etag string) {
 func (s *State) open(runs []Run) []openRun {
 	opened := make([]openRun, len(runs))
 	for i, r := range runs {
-		opened[i] = openRun{r, make([]*handle, len(r.Segments))}
+		opened[i] = openRun{r, make([]*handle, len(r.Segments)), newFences(len(r.Segments), func(i int) record.Addr { return r.Segments[i].First })}
 		for k, segment := range r.Segments {
 			if s.handles[segment.ID] == nil {
 				s.handles[segment.ID] = newHandle(segment)
