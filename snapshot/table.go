@@ -56,7 +56,8 @@ func newTable(b *block, s *sample) *table {
 	scratch := tableScratch.Get().(*[]byte)
 	defer tableScratch.Put(scratch)
 	plain, steps := make([]byte, 0, 512), make([]byte, 0, 512)
-	text := append((*scratch)[:0], 0)
+	text := (*scratch)[:0]
+	text = append(text, 0)
 	for i := range n {
 		r := b.record(i)
 		plain = appendPlain(plain[:0], r.Addr, r.Body)

@@ -185,7 +185,7 @@ func TestConnectionsAreBounded(t *testing.T) {
 	other.want(request("GET /_/health", ""), "200 ")
 	h.dial().WantClosed()
 	guest.want(request("GET /_/health", ""), "200 ")
-	guest.Conn.Close()
+	guest.Close()
 	resptest.Eventually(t, "room", func() bool { return h.open.Load() == 1 })
 	h.dial().seat()
 }

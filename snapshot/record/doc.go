@@ -1,6 +1,6 @@
 // Package record is the data model that the engine and the snapshots share.
 //
-// A key's value is a type, two times, a string of data and up to four trees. A
+// A key's value is a type, two times, a string of data and up to six trees. A
 // tree is a sequence of items with access by rank and, if its user keeps it
 // sorted, by key. A small tree lies inside its value. A large one is a list of
 // links (a fence, a count) to pages, which are stored like values under keys of

@@ -11,6 +11,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"cistern/internal/pause"
 	"cistern/snapshot/store"
 )
 
@@ -73,12 +74,10 @@ func Transfer(bytes int) time.Duration {
 }
 
 func sleepUntil(ctx context.Context, t time.Time) error {
-	select {
-	case <-time.After(time.Until(t)):
+	if pause.For(ctx, time.Until(t)) {
 		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
+	return ctx.Err()
 }
 
 func (d *delayed) Get(ctx context.Context, name string, r store.Range) (body []byte, err error) {
