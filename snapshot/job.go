@@ -78,6 +78,7 @@ func (j *Job) Run(deadline time.Time) (err error) {
 		j.to = j.merge(&j.fetcher, j.inputs, j.from, record.End, j.stepBytes, j.bottom)
 		return nil
 	}
+	j.rawAhead = j.log.Len()
 	fold(&j.writer, sourcesOf(j.log), j.bottom)
 	return nil
 }
@@ -99,7 +100,10 @@ func (w *writer) merge(in *fetcher, inputs []openRun, from, limit record.Addr, s
 	for i := range inputs {
 		cursors[i] = newCursor(in, blocks.opener(), &inputs[i], from, to)
 	}
-	w.last = from.Order
+	w.last, w.storedAhead = from.Order, 0
+	for _, frame := range blocks {
+		w.storedAhead += len(frame)
+	}
 	return later(to, fold(w, cursors, bottom))
 }
 

@@ -48,7 +48,7 @@ func (s *sample) encode(b, plain []byte) []byte {
 	for at := 0; at+minCopy <= len(plain) && len(plain) <= maxCoded && len(s.text) >= minCopy; {
 		from := int(s.starts[hashStart(plain[at:])])
 		if binary.LittleEndian.Uint32(s.text[from:]) != binary.LittleEndian.Uint32(plain[at:]) {
-			at++
+			at += 1 + (at-done)>>5 // the longer nothing is found, the less is sought
 			continue
 		}
 		n := sharedLen(s.text[from:], plain[at:])

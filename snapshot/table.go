@@ -55,7 +55,7 @@ func newTable(b *block, s *sample) *table {
 	t := &table{slots: make([]uint32, n+n/4+1), sample: s}
 	scratch := tableScratch.Get().(*[]byte)
 	defer tableScratch.Put(scratch)
-	plain, steps := make([]byte, 0, 512), make([]byte, 0, 512)
+	plain, steps := make([]byte, 0, 2<<10), make([]byte, 0, 2<<10)
 	text := (*scratch)[:0]
 	text = append(text, 0)
 	for i := range n {

@@ -29,21 +29,24 @@ type writer struct {
 	maxSeq   uint64
 	purged   uint64 // the highest Seq of a key's tombstone that was dropped
 
-	id       ObjectID
-	sample   *sample
-	tables   []*table // for each block of the index, or nil
-	index    []blockInfo
-	block    blockInfo
-	last     uint64 // the Order at which the previous record, perhaps an earlier step's, may lie
-	*buffers        // only during a fold
+	// About so many bytes are to be written: raw ones that will be compressed, or stored ones.
+	rawAhead, storedAhead int
+	object                []byte
+	id                    ObjectID
+	sample                *sample
+	tables                []*table // for each block of the index, or nil
+	index                 []blockInfo
+	block                 blockInfo
+	last                  uint64 // the Order at which the previous record, perhaps an earlier step's, may lie
+	*buffers                     // only during a fold
 }
 
 // buffers are empty between folds, which share them.
 type buffers struct {
-	object, raw, folded []byte
-	fingerprints        []uint64
-	decoded             block
-	builder             blockBuilder
+	raw, folded  []byte
+	fingerprints []uint64
+	decoded      block
+	builder      blockBuilder
 }
 
 var spareBuffers = sync.Pool{New: func() any { return new(buffers) }}
@@ -107,18 +110,24 @@ func (w *writer) finishBlock() {
 		w.id = ObjectID{w.epoch, w.rand.Uint64() | 1}
 	}
 	w.raw = w.builder.finish(w.raw[:0])
-	w.tables = append(w.tables, w.table())
 	w.block.offset = int64(len(w.object))
 	w.object = appendFrame(w.object, w.raw, w.codec, w.id)
-	w.block.length = int64(len(w.object)) - w.block.offset
+	if w.block.length = int64(len(w.object)) - w.block.offset; len(w.index) == 0 && len(w.raw) > w.blockBytes/2 {
+		// Left to append, the object would be copied five times over.
+		expected := w.storedAhead + w.rawAhead/len(w.raw)*len(w.object)
+		w.object = slices.Grow(w.object, min(expected, maxSegment)*9/8)
+	}
+	w.tables = append(w.tables, w.table())
 	if w.index = append(w.index, w.block); len(w.object) >= maxSegment {
 		w.finishSegment()
 	}
 }
 
-// table returns that of the block in raw, if it is worth having. Pages are kept hydrated instead.
+// table returns that of the block in raw, if it is worth having. Pages are kept
+// hydrated instead, and a block that was not compressed is quick to open.
 func (w *writer) table() *table {
-	if !w.tabling || w.block.first.IsPage() || !w.budget.tables.hasRoom(maxSegment) || !w.decoded.decode(w.raw) {
+	if !w.tabling || w.block.first.IsPage() || w.block.length > int64(len(w.raw)) ||
+		!w.budget.tables.hasRoom(maxSegment) || !w.decoded.decode(w.raw) {
 		return nil
 	}
 	if w.sample == nil || len(w.index)%blocksPerSample == 0 {
@@ -139,7 +148,8 @@ func (w *writer) finishSegment() {
 	}
 	w.object = appendFrame(w.object, wire.Append(w.raw[:0], codeIndex(&w.index)), w.codec, w.id)
 	s.Size = int64(len(w.object))
-	check(w.client.Put(w.deadline, s.ID.name(), slices.Clone(w.object)))
+	w.rawAhead, w.storedAhead = max(w.rawAhead-len(w.index)*w.blockBytes, 0), max(w.storedAhead-len(w.object), 0)
+	check(w.client.Put(w.deadline, s.ID.name(), w.object))
 	h := newHandle(s)
 	check(w.prime(h, slices.Clip(w.index), w.object[:s.IndexAt]))
 	for i, t := range w.tables {
@@ -148,5 +158,5 @@ func (w *writer) finishSegment() {
 		}
 	}
 	w.segments, w.handles = append(w.segments, s), append(w.handles, h)
-	w.object, w.index, w.tables = w.object[:0], nil, nil
+	w.object, w.index, w.tables = nil, nil, nil
 }

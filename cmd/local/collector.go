@@ -22,6 +22,6 @@ func paceCollector() {
 
 func growthPercent(live, scanned uint64) int {
 	const smallest = 4 << 20 // the runtime takes no heap for smaller
-	growth := max(minGrowth, scanned/2, live/16, min(live, smallHeap-min(live, smallHeap)))
+	growth := max(minGrowth, scanned/2, live/8, min(live, smallHeap-min(live, smallHeap)))
 	return int(growth * 100 / max(live, smallest))
 }

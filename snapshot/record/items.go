@@ -2,6 +2,7 @@ package record
 
 import (
 	"encoding/binary"
+	"math"
 	"slices"
 	"strings"
 
@@ -27,7 +28,11 @@ type slot struct{ at, hint uint32 }
 
 // packItems copies a slice of items.
 func packItems(all []Item) (s items) {
-	s.text, s.slots = make([]byte, 0, sizeOf(all)+2*len(all)), make([]slot, len(all))
+	size := 0
+	for _, it := range all {
+		size += fieldLen(it.Key) + fieldLen(it.Value)
+	}
+	s.text, s.slots = make([]byte, 0, size), make([]slot, len(all))
 	for i, it := range all {
 		s.slots[i].at = s.write(it.Key, it.Value)
 	}
@@ -50,6 +55,16 @@ func readItems(in *wire.Reader, n int) (s items, size int) {
 func (s *items) len() int { return len(s.slots) }
 
 func (s *items) memory() int { return cap(s.text) + 8*cap(s.slots) }
+
+func fieldLen(s string) int {
+	switch {
+	case len(s) <= math.MaxUint8:
+		return 2 + len(s)
+	case len(s) <= math.MaxUint16:
+		return 3 + len(s)
+	}
+	return 5 + len(s)
+}
 
 // field returns the binary data at an offset in the text, and the offset after it.
 func (s *items) field(at uint32) (string, uint32) {
@@ -111,8 +126,8 @@ func (s *items) write(key, value string) uint32 {
 
 // reserve makes room for an item, and for more after it: the more if items are being replaced.
 func (s *items) reserve(key, value string) {
-	const headers, maxSpare = 10, 16 << 10
-	need := len(key) + len(value) + headers
+	const minSpare, maxSpare = 32, 16 << 10
+	need := fieldLen(key) + fieldLen(value)
 	if need <= cap(s.text)-len(s.text) {
 		return
 	}
@@ -120,7 +135,7 @@ func (s *items) reserve(key, value string) {
 	if len(s.text) > s.live {
 		spare = s.live
 	}
-	s.compact(need + min(spare, maxSpare))
+	s.compact(need + min(max(spare, minSpare), maxSpare))
 }
 
 // compact moves the items to a new text, with some room to spare.
