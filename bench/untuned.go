@@ -11,21 +11,21 @@ import (
 // input is a kind of data, at any size n.
 type input struct {
 	name string
-	// large is the size that is ten times the small one.
+	// large is the size that is ten times the small one, which must itself be enough to flush and merge.
 	large, depth int
 	// phases returns the traffic, in order, and how many keys it leaves.
 	phases func(n int) (phases []traffic, keys int)
 }
 
 var inputs = []input{
-	{"Incompressible values of 1 KB, written and read", 200_000, 16, func(n int) ([]traffic, int) { return writeThenRead(n, sessionKey, noiseOf(1000)), n }},
-	{"Incompressible values of 100 KB, written and read", 2000, 1, func(n int) ([]traffic, int) { return writeThenRead(n, sessionKey, noiseOf(100_000)), n }},
-	{"Keys with one hash tag, written and read", 500_000, 16, func(n int) ([]traffic, int) {
+	{"Incompressible values of 1 KB, written and read", 500_000, 16, func(n int) ([]traffic, int) { return writeThenRead(n, sessionKey, noiseOf(1000)), n }},
+	{"Incompressible values of 100 KB, written and read", 10_000, 1, func(n int) ([]traffic, int) { return writeThenRead(n, sessionKey, noiseOf(100_000)), n }},
+	{"Keys with one hash tag, written and read", 2 * million, 16, func(n int) ([]traffic, int) {
 		return writeThenRead(n, func(i int) string { return "{app}:" + sessionKey(i) }, sessionValue), n
 	}},
-	{"Skewed keys, written once and then overwritten and read", 500_000, 16, skewed},
-	{"Keys of which nine in ten expire, half of those at once", 500_000, 16, mostlyExpiring},
-	{"Tiny hashes, sets, lists and sorted sets, written and read", 500_000, 16, tinyCollections},
+	{"Skewed keys, written once and then overwritten and read", 2 * million, 16, skewed},
+	{"Keys of which nine in ten expire, half of those at once", 2 * million, 16, mostlyExpiring},
+	{"Tiny hashes, sets, lists and sorted sets, written and read", 2 * million, 16, tinyCollections},
 	{"Items through a queue, ten a command", 10 * million, 16, queue},
 }
 

@@ -13,7 +13,7 @@ import (
 // Set is the loops of a fleet's tenants. It is safe for concurrent use, and a nil Set takes no guest.
 type Set struct {
 	// Streak is how many small requests in a row make a connection worth moving to a
-	// loop: 32. Moving it there and back costs about as much as five of them.
+	// loop: 16. Moving it there and back costs about as much as five of them.
 	Streak int
 
 	fleet *fleet.Fleet
@@ -28,7 +28,7 @@ func NewSet(f *fleet.Fleet) *Set {
 	if !supported || !f.Local() {
 		return nil
 	}
-	return &Set{Streak: 32, fleet: f, cores: runtime.GOMAXPROCS(0), loops: map[string]*loop{}}
+	return &Set{Streak: 16, fleet: f, cores: runtime.GOMAXPROCS(0), loops: map[string]*loop{}}
 }
 
 // Takes reports whether conn is of a kind that a loop can serve.
