@@ -2,38 +2,6 @@ package snapshot
 
 import "cistern/snapshot/record"
 
-// openRun is a run with a handle for each segment.
-type openRun struct {
-	Run
-	handles []*handle
-	fences  fences // of the segments
-}
-
-// handleFor returns the segment in which a would lie, or nil if the run does not cover it.
-func (r *openRun) handleFor(a record.Addr) *handle {
-	if !r.covers(a) {
-		return nil
-	}
-	at, sure := r.fences.find(a.Order)
-	if !sure {
-		at = r.segmentAt(a)
-	}
-	return r.handles[at]
-}
-
-// blockFor returns the block in which an address of the segment would lie, if its index is loaded.
-func (h *handle) blockFor(a record.Addr) (blockRef, bool) {
-	c := h.contents.Load()
-	if c == nil {
-		return blockRef{handle: h}, false
-	}
-	at, sure := c.fences.find(a.Order)
-	if !sure {
-		at = blockAt(c.index, a)
-	}
-	return blockRef{h, at}, true
-}
-
 // source yields records in address order. One address's come newest first.
 type source interface {
 	// peek returns the next record, which is good until skip, or nil at the end.

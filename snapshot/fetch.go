@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"cistern/snapshot/record"
@@ -16,72 +15,6 @@ import (
 // ErrGone means that an object which a head names is not there. If that head is
 // stale, the object was collected; if it is current, the tenant is damaged.
 var ErrGone = errors.New("a stored object is missing")
-
-// handle is what a process has cached of a segment. It is safe for concurrent use.
-type handle struct {
-	id                      ObjectID
-	filterAt, indexAt, size int64
-	contents                atomic.Pointer[contents] // nil until the index is loaded
-	filter                  cached[filter]
-	fetches                 atomic.Int64 // rounds of fetching blocks for lookups
-}
-
-type contents struct {
-	index   []blockInfo
-	fences  fences
-	slots   []slot
-	samples []atomic.Pointer[sample]
-}
-
-func newContents(index []blockInfo) *contents {
-	return &contents{
-		index, newFences(len(index), func(i int) record.Addr { return index[i].first }),
-		make([]slot, len(index)), make([]atomic.Pointer[sample], len(index)/blocksPerSample+1),
-	}
-}
-
-// slot holds a block in any of three forms: as stored, decoded, and as a table.
-type slot struct {
-	table    cached[table]
-	frame    cached[[]byte]
-	block    cached[block]
-	lookedUp atomic.Bool
-}
-
-func newHandle(s Segment) *handle {
-	return &handle{id: s.ID, filterAt: s.FilterAt, indexAt: s.IndexAt, size: s.Size}
-}
-
-// blockRef names a block of a segment whose index is loaded.
-type blockRef struct {
-	*handle
-	i int
-}
-
-func (r blockRef) info() *blockInfo { return &r.contents.Load().index[r.i] }
-func (r blockRef) slot() *slot      { return &r.contents.Load().slots[r.i] }
-
-// purpose is what a block is wanted for. A table cannot be read in order.
-type purpose bool
-
-const toLookUp, toRead purpose = true, false
-
-func (r blockRef) isCached(p purpose) bool {
-	s := r.slot()
-	return p == toLookUp && s.table.get() != nil || s.block.get() != nil || s.frame.get() != nil
-}
-
-// holdsWhole reports whether the block is at hand, decoded, with a whole record at an address.
-func (r blockRef) holdsWhole(a record.Addr, bodies *[]byte) bool {
-	var found record.Record
-	var ok bool
-	if t := r.slot().table.get(); t != nil {
-		found, ok = t.find(a, fingerprint(a), bodies)
-	} else if b := r.slot().block.get(); b != nil {
-		found, ok = b.find(a)
-	}
-	return ok && found.IsWhole()
-}
 
 // fetcher reads segments through the cache. Its methods panic with a
 // record.Failure, which the edges of the package turn back into an error.

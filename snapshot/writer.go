@@ -31,14 +31,17 @@ type writer struct {
 
 	// About so many bytes are to be written: raw ones that will be compressed, or stored ones.
 	rawAhead, storedAhead int
-	object                []byte
-	id                    ObjectID
-	sample                *sample
-	tables                []*table // for each block of the index, or nil
-	index                 []blockInfo
-	block                 blockInfo
-	last                  uint64 // the Order at which the previous record, perhaps an earlier step's, may lie
-	*buffers                     // only during a fold
+	// last is the Order at which the previous record, perhaps an earlier step's, may lie.
+	last uint64
+
+	// The segment and the block that are being written.
+	id     ObjectID
+	object []byte
+	index  []blockInfo
+	tables []*table // one for each of the index, or nil
+	sample *sample
+	block  blockInfo
+	*buffers
 }
 
 // buffers are empty between folds, which share them.

@@ -64,7 +64,8 @@ type loop struct {
 	guests        int // at the last poll
 	// committed means that the last turn did, and hurried that the last wait was short.
 	committed, hurried bool
-	patience           time.Duration
+	// patience is how long the next commit waits for one more guest.
+	patience time.Duration
 }
 
 type seat struct {

@@ -72,13 +72,15 @@ type DB struct {
 	gauge              gauge
 	passed             int // entries that have left the queue
 	hand               int
-	memory, queued     int // of all entries, and of those in the queue
-	floor              int // what Trim last failed to free
-	chain              []Record
-	page               []Item // for Tree.Pages
-	absent             absent
+	memory, queued     int      // of all entries, and of those in the queue
+	floor              int      // what Trim last failed to free
 	spare              []*Entry // evicted, and referred to by nothing
-	warmth             byte     // keeps the compiler from dropping the reads of Warm
+
+	// Room that is reused.
+	chain  []Record
+	page   []Item // for Tree.Pages
+	absent absent
+	warmth byte // keeps the compiler from dropping the reads of Warm
 }
 
 // NewDB returns a DB over base. With a nil base, the log is all there is.
