@@ -14,8 +14,11 @@ import (
 type transaction struct {
 	open bool
 	// doomed means that a command could not be queued, so EXEC will run none.
-	doomed   bool
-	commands [][]string
+	doomed bool
+	// unguarded means that a WATCH failed, so EXEC must act as if its keys had
+	// changed. Redis's never fails, and clients may not look at its reply.
+	unguarded bool
+	commands  [][]string
 	// owned is how many of the commands no longer point into the read buffer.
 	owned int
 	// mixed means that some command is the front's to run.
@@ -107,6 +110,8 @@ func (c *conn) exec(cmd *engine.Command, _ []string) {
 		return
 	case c.tx.doomed:
 		c.answer(cmd, engine.ErrExecAbort)
+	case c.tx.unguarded:
+		c.answer(cmd, engine.NilArray)
 	case c.tx.mixed:
 		c.execMixed(cmd)
 	default:
@@ -166,9 +171,11 @@ func (c *conn) watch(args []string) engine.Reply {
 	}
 	b := tenant.Batch{LimitStaleness: true}
 	if err := c.do(context.Background(), &b); err != nil {
+		c.tx.unguarded = true
 		return failure(err)
 	}
 	if why, ok := c.reserve(args[1:]); !ok {
+		c.tx.unguarded = true
 		return why
 	}
 	for _, key := range args[1:] {
