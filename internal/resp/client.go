@@ -25,6 +25,14 @@ func isLabel(s string) bool {
 	return len(s) <= maxLabel && !strings.ContainsFunc(s, func(r rune) bool { return r < '!' || r > '~' })
 }
 
+// integer reads a number that is spelled as Redis would print it, and gives 0 for any other.
+func integer(s string) (int64, bool) {
+	if n, _ := strconv.ParseInt(s, 10, 64); strconv.FormatInt(n, 10) == s {
+		return n, true
+	}
+	return 0, false
+}
+
 // CLIENT GETNAME
 func (c *conn) clientGetName([]string) engine.Reply {
 	if c.profile.name == "" {
@@ -128,8 +136,8 @@ func (c *conn) clientList(args []string) engine.Reply {
 	case len(args) >= 4 && is(args[2], "id"):
 		ids := map[int64]bool{}
 		for _, arg := range args[3:] {
-			id, err := strconv.ParseInt(arg, 10, 64)
-			if err != nil {
+			id, ok := integer(arg)
+			if !ok {
 				return engine.Error("ERR Invalid client ID")
 			}
 			ids[id] = true
@@ -217,7 +225,7 @@ func (c *conn) killFilters(options []string) ([]filter, engine.Reply) {
 	byName := map[string]filter{"skipme": func(other *conn) bool { return other != c }}
 	for pair := range slices.Chunk(options, 2) {
 		name, value := strings.ToLower(pair[0]), pair[1]
-		number, _ := strconv.ParseInt(value, 10, 64)
+		number, isNumber := integer(value)
 		var passes filter
 		why := errSyntax
 		switch {
@@ -225,6 +233,8 @@ func (c *conn) killFilters(options []string) ([]filter, engine.Reply) {
 			why = engine.Error("ERR client-id should be greater than 0")
 		case name == "id":
 			passes = func(other *conn) bool { return other.id == number }
+		case name == "maxage" && !isNumber:
+			why = engine.Error("ERR maxage is not an integer or out of range")
 		case name == "maxage" && number <= 0:
 			why = engine.Error("ERR maxage should be greater than 0")
 		case name == "maxage":
@@ -261,8 +271,8 @@ func (c *conn) clientUnblock(args []string) engine.Reply {
 	case len(args) == 4 && !is(args[3], "timeout"):
 		return engine.Error("ERR CLIENT UNBLOCK reason should be TIMEOUT or ERROR")
 	}
-	id, err := strconv.ParseInt(args[2], 10, 64)
-	if err != nil {
+	id, ok := integer(args[2])
+	if !ok {
 		return errNotInteger
 	}
 	if why, ok := c.permit(true); !ok {

@@ -2,6 +2,7 @@ package resp
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net"
@@ -124,15 +125,17 @@ func (c *conn) configSet(args []string) engine.Reply {
 	if len(args)%2 != 0 {
 		return errSyntax
 	}
-	var flags engine.NotifyFlags
 	for pair := range slices.Chunk(args[2:], 2) {
 		if !is(pair[0], parameter) {
 			return engine.Errorf("ERR Unknown option or number of arguments for CONFIG SET - '%.128s'", pair[0])
 		}
-		var err error
-		if flags, err = engine.ParseNotifyFlags(pair[1]); err != nil {
-			return engine.Errorf("ERR CONFIG SET failed (possibly related to argument '%s') - %v", parameter, err)
-		}
+	}
+	flags, err := engine.ParseNotifyFlags(args[3])
+	if len(args) > 4 {
+		err = errors.New("duplicate parameter")
+	}
+	if err != nil {
+		return engine.Errorf("ERR CONFIG SET failed (possibly related to argument '%s') - %v", parameter, err)
 	}
 	if why, ok := c.permit(true); !ok {
 		return why

@@ -3,7 +3,6 @@ package resp
 import (
 	"context"
 	"errors"
-	"strconv"
 	"time"
 
 	"cistern/engine"
@@ -84,10 +83,10 @@ func (c *conn) authenticate(args []string) engine.Reply {
 
 // HELLO [protocol [AUTH tenant token] [SETNAME name]]
 func (c *conn) hello(args []string) engine.Reply {
-	protocol := c.profile.protocol()
+	protocol := int64(c.profile.protocol())
 	if len(args) > 1 {
-		var err error
-		if protocol, err = strconv.Atoi(args[1]); err != nil {
+		var ok bool
+		if protocol, ok = integer(args[1]); !ok {
 			return engine.Error("ERR Protocol version is not an integer or out of range")
 		}
 		if protocol != 2 && protocol != 3 {
