@@ -32,6 +32,7 @@ func (x *exchange) serveEvents(p path, patterns bool) error {
 	}
 	// net/http notices that a client has gone only once its body has been read.
 	err := x.readBody()
+	x.in = nil // or the stream would hold it outside any allowance
 	if x.releaseBody(); err != nil {
 		return err
 	}
@@ -124,7 +125,7 @@ func (x *exchange) appendMessages(messages []pubsub.Message, reached uint64, nam
 			continue
 		}
 		if x.out = x.out[:whole]; whole == start { // it would never fit
-			x.out = appendID(appendData(x.out, "gap", name, strconv.FormatUint(m.ID, 10)), m.ID)
+			x.out = appendID(appendGap(x.out, m, name), m.ID)
 		}
 		return false
 	}
@@ -139,12 +140,17 @@ func appendID(b []byte, id uint64) []byte {
 	return append(strconv.AppendUint(append(b, "id: "...), id, 10), "\n\n"...)
 }
 
+// appendGap says that messages up to m were missed, under name if m has no channel or pattern.
+func appendGap(b []byte, m pubsub.Message, name string) []byte {
+	if m.Via != nil {
+		name = m.Via.Name
+	}
+	return appendData(b, "gap", name, strconv.FormatUint(m.ID, 10))
+}
+
 func appendMessage(b []byte, m pubsub.Message, name string) []byte {
 	if m.Gap {
-		if m.Via != nil {
-			name = m.Via.Name
-		}
-		return appendData(b, "gap", name, strconv.FormatUint(m.ID, 10))
+		return appendGap(b, m, name)
 	}
 	fields := []string{"message", m.Name, m.Payload}
 	if m.Via.Kind == engine.Pattern {

@@ -1,10 +1,12 @@
 package rest
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 
 	"cistern/internal/localtest"
+	"cistern/snapshot"
 )
 
 func TestSubscribe(t *testing.T) {
@@ -46,4 +48,14 @@ func TestResume(t *testing.T) {
 	second.Want("data: subscribe,news,1", "data: message,news,2", "data: message,news,3")
 
 	s.Subscribe(t, "/subscribe/news", "Last-Event-ID", "99999").Want("data: subscribe,news,1", "data: gap,news,"+second.LastID)
+}
+
+func TestAMessageTooLargeToSendIsAGapInItsOwnChannel(t *testing.T) {
+	s := serve(t, Options{MaxReply: 200}, snapshot.Settings{})
+	events := s.Subscribe(t, "/subscribe/small/large")
+	s.Do("PUBLISH", "small", "x")
+	events.Want("data: subscribe,small,1", "data: subscribe,large,2", "data: message,small,x")
+	id, _ := strconv.Atoi(events.LastID)
+	s.Do("PUBLISH", "large", strings.Repeat("x", 200))
+	events.Want("data: gap,large," + strconv.Itoa(id+1))
 }
