@@ -240,7 +240,8 @@ func TestNoResponseExceedsMaxReply(t *testing.T) {
 	s.Do("RPUSH", "list", "", "a", "\x01\"\n\u2028", "é")
 	s.Do("SET", "n", "-9223372036854775807")
 	for _, headers := range [][]string{nil, {"Upstash-Encoding", "base64"}, {"Accept", "application/msgpack"}, {"Upstash-Response-Format", "resp2"}} {
-		for _, command := range []string{`["GET","none"]`, `["ECHO",""]`, `["INCRBY","n",0]`, `["LRANGE","list",0,-1]`, `["\"\u0001"]`, `["EXISTS","n"]`} {
+		for _, command := range []string{`["GET","none"]`, `["ECHO",""]`, `["INCRBY","n",0]`, `["LRANGE","list",0,-1]`, `["\"\u0001"]`, `["EXISTS","n"]`,
+			`["EVAL","local e = {err='ERR'} return {e,e,e,e,e,e}",0]`} {
 			for n := 0; ; n++ {
 				got := s.Send(post, "/pipeline", "["+strings.Repeat(command+",", n)+command+"]", headers...)
 				if got.Status != http.StatusOK {

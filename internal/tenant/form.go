@@ -53,7 +53,9 @@ func (f Form) size(replies []engine.Reply) (n int) {
 			n += len(":-9223372036854775808\r\n")
 		case f == FormRaw:
 			n += len("$536870912\r\n\r\n") + len(r.Str)
-		case f == FormBase64 && r.Kind != engine.KindError:
+		case r.Kind == engine.KindError:
+			n += len(`{"error":""},`) + escapedSize(r.Str)
+		case f == FormBase64:
 			n += len("null,") + base64.StdEncoding.EncodedLen(len(r.Str))
 		default:
 			n += len("null,") + escapedSize(r.Str)
