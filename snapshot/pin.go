@@ -74,10 +74,11 @@ func (d *Draft) replaceData(runs []Run, totals record.Totals) {
 // Delete makes the draft a tombstone. It keeps only what must never go back.
 func (d *Draft) Delete() {
 	d.Deleted, d.Collect = true, true
+	// These go at once, since a later batch of the round may make the tenant anew.
+	d.Tokens, d.Pins, d.Settings = nil, nil, Settings{}
 	d.steps = append(d.steps, func(*State) error {
 		d.replaceData(nil, record.Totals{})
-		d.Totals.Bytes[record.System] = 0
-		d.Tokens, d.Pins, d.Tallies, d.Settings = nil, nil, nil, Settings{}
+		d.Totals.Bytes[record.System], d.Tallies = 0, nil
 		// Replies hold users' data, and a receipt without them would promise too much.
 		d.Receipts = slices.DeleteFunc(slices.Clone(d.Receipts), func(r Receipt) bool {
 			old := r.Seq != d.Totals.Seq

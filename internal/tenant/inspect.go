@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"cistern/snapshot"
+	"cistern/snapshot/store"
 )
 
 // inspect runs f on the current head outside any round, and again on a newer head for as long as f finds objects missing.
@@ -37,7 +38,7 @@ func (t *Tenant) Check(ctx context.Context) (report snapshot.Report, err error) 
 		err := in.Check(&report, sound)
 		return report.Missing, err
 	})
-	if isDamage(err) {
+	if isDamage(err) || errors.Is(err, store.ErrDamaged) {
 		report.Damaged, err = append(report.Damaged, snapshot.Damage{Object: "head", Problem: errors.Unwrap(err).Error()}), nil
 	}
 	return report, err
