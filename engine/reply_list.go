@@ -50,6 +50,12 @@ func (l *replyList) add(r Reply) {
 	l.items = append(l.items, r)
 }
 
+// Size returns about the bytes that replies take to send.
+func Size(replies []Reply) int {
+	bytes, _ := weight(replies)
+	return bytes
+}
+
 // weight returns the bytes that items count for, and their number at every depth.
 func weight(items []Reply) (bytes, count int) {
 	for i := range items {

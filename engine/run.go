@@ -81,8 +81,6 @@ type Outcome struct {
 	// PinsTime means that the batch's time must be committed even if nothing changed.
 	PinsTime     bool
 	Hits, Misses int
-	// ReplyBytes is the replies' size, as MaxReply counts it.
-	ReplyBytes int
 }
 
 // Note describes one command of a batch, for metering.
@@ -131,7 +129,7 @@ func (e *Engine) Run(b *Batch, env *Env, out *Outcome) {
 	if b.Atomic && !c.admit(b) {
 		return
 	}
-	items, warmed := 0, 0
+	left, items, warmed := c.maxReply, 0, 0
 	for i, args := range b.Commands {
 		if i == warmed {
 			warmed += c.warm(b.Commands[i:])
@@ -142,7 +140,7 @@ func (e *Engine) Run(b *Batch, env *Env, out *Outcome) {
 			reply, note.Wrote = c.exec(cmd, args)
 		}
 		bytes, count := weight(reply.Items)
-		if out.ReplyBytes += len(reply.Str) + bytes; out.ReplyBytes > c.maxReply {
+		if left -= len(reply.Str) + bytes; left < 0 {
 			panic(batchRefusal{errReplyTooLarge(c.maxReply)})
 		}
 		if items += count; items > MaxReplyItems {

@@ -131,8 +131,8 @@ const (
 )
 
 // frames returns the stored bytes of blocks, fetching those that are not cached in one round trip.
-func (f *fetcher) frames(refs []blockRef) map[blockRef][]byte {
-	frames := make(map[blockRef][]byte, len(refs))
+func (f *fetcher) frames(refs []blockRef) frameSet {
+	frames := make(frameSet, len(refs))
 	var missing []blockRef
 	for _, r := range refs {
 		if frame := r.slot().frame.get(); frame != nil {
@@ -219,38 +219,11 @@ func (f *fetcher) block(r blockRef) *block {
 	return b
 }
 
-// lookUp finds an address in a block, perhaps appending its body to bodies. A block
-// is made a table at its second lookup or, if there is no room, at one soon after another.
-func (f *fetcher) lookUp(r blockRef, a record.Addr, hash uint64, bodies *[]byte) (_ record.Record, found bool) {
-	s := r.slot()
-	if t := s.table.get(); t != nil {
-		return t.find(a, hash, bodies)
-	}
-	recent, b := s.block.get() != nil, f.block(r)
-	if s.lookedUp.Swap(true) && (recent || f.budget.tables.hasRoom(int64(b.memory))) {
-		f.keepTable(r, b)
-	}
-	return b.find(a)
-}
-
-func (f *fetcher) keepTable(r blockRef, b *block) {
-	shared := &r.contents.Load().samples[r.i/blocksPerSample]
-	if shared.Load() == nil {
-		shared.Store(sampleOf(b))
-	}
-	if t := newTable(b, shared.Load()); t != nil {
-		f.budget.tables.put(&r.slot().table, t, t.memory())
-		f.budget.blocks.drop(&r.slot().block)
-	}
-}
-
-// pass is the frames of blocks that are read once, and so must not push others out of the cache.
-type pass map[blockRef][]byte
-
-func (f *fetcher) once(refs []blockRef) pass { return f.frames(refs) }
+// frameSet is the stored bytes of blocks. It is outside the cache, so reading them once pushes nothing out.
+type frameSet map[blockRef][]byte
 
 // opener returns a function that decodes blocks. It reuses their memory: each is good until the next but one.
-func (p pass) opener() func(blockRef) *block {
+func (p frameSet) opener() func(blockRef) *block {
 	b, other := new(block), new(block)
 	return func(r blockRef) *block {
 		if cached := r.slot().block.value.Load(); cached != nil {

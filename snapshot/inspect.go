@@ -84,7 +84,7 @@ func (in *Inspector) checkSegment(s Segment, report *Report) (err error) {
 	h := newHandle(s)
 	defer in.fetcher.release(h)
 	refs := allBlocks(&in.fetcher, h)
-	open := in.fetcher.once(refs).opener()
+	open := in.fetcher.frames(refs).opener()
 	frame, err := in.fetcher.read(s.ID, s.FilterAt, s.IndexAt-s.FilterAt)
 	check(err)
 	filter, err := openFilter(h, frame)
@@ -134,7 +134,7 @@ func (in *Inspector) Hydrate() error {
 		f := in.fetcher
 		f.deadline = in.renew()
 		refs := allBlocks(&f, handles[i])
-		open := f.once(refs).opener()
+		open := f.frames(refs).opener()
 		for _, ref := range refs {
 			f.keepTable(ref, open(ref))
 		}

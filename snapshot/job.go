@@ -95,7 +95,7 @@ func (j *Job) finished() bool {
 // merge folds about size bytes of inputs from an address, and returns the address that it reached.
 func (w *writer) merge(in *fetcher, inputs []openRun, from, limit record.Addr, size int64, bottom bool) record.Addr {
 	refs, to := window(in, inputs, from, limit, size)
-	blocks := in.once(refs)
+	blocks := in.frames(refs)
 	cursors := make([]*cursor, len(inputs))
 	for i := range inputs {
 		cursors[i] = newCursor(in, blocks.opener(), &inputs[i], from, to)

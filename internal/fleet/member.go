@@ -43,21 +43,22 @@ func (f *Fleet) newMember(name string) (*Member, error) {
 // Do is the tenant's Do, for a client's batch. It may hold the answer back, to pace a flood.
 func (m *Member) Do(ctx context.Context, b *tenant.Batch) error {
 	err := m.Meter.Do(ctx, b)
-	m.account(ctx, b)
+	m.account(ctx, 1, err, b)
 	return err
 }
 
 // DoAll is the tenant's DoAll, for a client's batches, paced as Do is.
 func (m *Member) DoAll(ctx context.Context, bs ...*tenant.Batch) error {
 	err := m.Tenant.DoAll(ctx, bs...)
-	m.account(ctx, bs...)
+	m.account(ctx, 1, err, bs...)
 	return err
 }
 
-// DoGathered is the tenant's DoGathered, for many clients' batches, paced as Do is.
+// DoGathered is the tenant's DoGathered, for the batches of clients that have shown good tokens.
+// All are charged to the tenant: a wrong token among them must not make the rest wait for strangers.
 func (m *Member) DoGathered(bs []*tenant.Batch) {
 	m.Tenant.DoGathered(bs)
-	m.account(context.Background(), bs...)
+	m.account(context.Background(), len(bs), nil, bs...)
 }
 
 // flush stores what the companions hold only in memory.

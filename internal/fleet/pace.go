@@ -54,13 +54,13 @@ type pacing struct {
 	light [2]atomic.Pointer[load]
 }
 
-// account notes what one request's batches say of the member, and charges for them. It may sleep.
-func (m *Member) account(ctx context.Context, bs ...*tenant.Batch) {
+// account notes what the outcome of some requests says of the member, and charges for their batches. It may sleep.
+func (m *Member) account(ctx context.Context, requests int, err error, bs ...*tenant.Batch) {
 	f, l := m.fleet, &m.load
 	if !f.options.Resident || len(bs) == 0 {
 		return
 	}
-	switch err := bs[0].Err; {
+	switch {
 	case err == nil:
 		if now := f.ticks.Load(); m.usedAt.Load() != now || !m.proven.Load() {
 			m.usedAt.Store(now)
@@ -72,12 +72,12 @@ func (m *Member) account(ctx context.Context, bs ...*tenant.Batch) {
 	if f.open.Load() == 1 {
 		return
 	}
-	if hold := f.pacing.charge(l, cost(bs), time.Since(f.started)); hold > 0 {
+	if hold := f.pacing.charge(l, cost(requests, bs), time.Since(f.started)); hold > 0 {
 		pause.For(ctx, hold)
 	}
 }
 
-func cost(bs []*tenant.Batch) time.Duration {
+func cost(requests int, bs []*tenant.Batch) time.Duration {
 	commands, bytes := 0, 0
 	for _, b := range bs {
 		commands += len(b.Commands)
@@ -90,7 +90,7 @@ func cost(bs []*tenant.Batch) time.Duration {
 			bytes += len(b.Replies[i].Str) + len(b.Replies[i].Items)*itemBytes
 		}
 	}
-	return time.Duration(len(bs))*requestCost + time.Duration(commands)*commandCost + time.Duration(bytes)*byteCost
+	return time.Duration(requests)*requestCost + time.Duration(commands)*commandCost + time.Duration(bytes)*byteCost
 }
 
 // charge adds cost to an account, and returns how long to hold its reply. A batch

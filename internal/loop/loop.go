@@ -42,7 +42,7 @@ type Turn struct {
 const (
 	// maxTurnCommands bounds a turn, so that the first guests' answers come in good time.
 	maxTurnCommands = 1 << 14
-	// A guest that sends no whole request for one to two times idleAfter leaves.
+	// A guest that sends no batch for one to two times idleAfter leaves.
 	idleAfter = time.Second
 	// maxSpin bounds each wait for which a loop keeps its core.
 	maxSpin = 200 * time.Microsecond

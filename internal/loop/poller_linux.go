@@ -16,6 +16,7 @@ type poller struct {
 	alarm    *os.File
 	waiter   syscall.RawConn
 	deadline time.Time
+	armed    bool
 
 	events  [256]unix.EpollEvent
 	sockets []Socket
@@ -76,14 +77,17 @@ func (p *poller) wait(deadline time.Time) {
 		p.deadline = deadline
 		_ = p.alarm.SetReadDeadline(deadline) // newPoller tried this
 	}
-	armed := false
+	begun := false
 	// Whatever ends the wait, the caller looks again.
 	_ = p.waiter.Read(func(alarm uintptr) (over bool) {
-		if armed {
-			_, _ = unix.EpollWait(int(alarm), p.events[:1], 0) // taking the event disarms it
+		// Taking the event disarms the alarm. One left by a wait that timed out would hide the next.
+		if p.armed {
+			_, _ = unix.EpollWait(int(alarm), p.events[:1], 0)
+		}
+		if p.armed = !begun; begun {
 			return true
 		}
-		armed = true
+		begun = true
 		return unix.EpollCtl(int(alarm), unix.EPOLL_CTL_MOD, p.epoll, &unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLONESHOT}) != nil
 	})
 }

@@ -46,7 +46,7 @@ func (s *Set) Serve(ctx context.Context, name string, conn net.Conn, g Guest) ne
 		return conn
 	}
 	panicked := s.visit(name, &seat{guest: g, socket: socket, ctx: ctx, left: make(chan error, 1), active: true})
-	again, err := socket.attach()
+	again, err := socket.attach(ctx)
 	if err != nil {
 		again = conn
 	}

@@ -2,12 +2,17 @@ package loop
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"io"
 	"net"
 	"os"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"cistern/internal/pause"
 )
 
 const supported = true
@@ -31,11 +36,16 @@ func detach(conn net.Conn) (Socket, error) {
 	return Socket(fd), nil
 }
 
-// attach undoes detach.
-func (s Socket) attach() (net.Conn, error) {
+// attach undoes detach. That takes another descriptor for a moment, which it waits for if need be.
+func (s Socket) attach(ctx context.Context) (net.Conn, error) {
 	f := os.NewFile(uintptr(s), "socket")
 	defer f.Close()
-	return net.FileConn(f)
+	for {
+		conn, err := net.FileConn(f)
+		if !errors.Is(err, unix.EMFILE) || !pause.For(ctx, 10*time.Millisecond) {
+			return conn, err
+		}
+	}
 }
 
 func (s Socket) endReading() {

@@ -3,6 +3,7 @@
 package loop
 
 import (
+	"context"
 	"errors"
 	"net"
 	"time"
@@ -20,9 +21,9 @@ func (Socket) Receive([]byte) (int, error) { return 0, errors.ErrUnsupported }
 // Send writes some of p.
 func (Socket) Send([]byte) (int, error) { return 0, errors.ErrUnsupported }
 
-func detach(net.Conn) (Socket, error)    { return 0, errors.ErrUnsupported }
-func (Socket) attach() (net.Conn, error) { return nil, errors.ErrUnsupported }
-func (Socket) endReading()               {}
+func detach(net.Conn) (Socket, error)                   { return 0, errors.ErrUnsupported }
+func (Socket) attach(context.Context) (net.Conn, error) { return nil, errors.ErrUnsupported }
+func (Socket) endReading()                              {}
 
 type poller struct{}
 

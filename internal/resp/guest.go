@@ -1,8 +1,7 @@
 package resp
 
 import (
-	"slices"
-
+	"cistern/engine"
 	"cistern/internal/fleet"
 	"cistern/internal/loop"
 	"cistern/internal/tenant"
@@ -63,7 +62,8 @@ func (g *guest) Receive(s loop.Socket) ([]*tenant.Batch, bool) {
 
 func (g *guest) Answer(_ loop.Socket, t loop.Turn) bool {
 	c := (*conn)(g)
-	if c.ran = !c.isSmall(); c.ran {
+	if !c.isSmall() {
+		c.ran = len(c.batches) > 0
 		return false
 	}
 	c.answerAll(t.Member, t.Began, t.Took)
@@ -75,8 +75,15 @@ func (g *guest) Answer(_ loop.Socket, t loop.Turn) bool {
 // isSmall reports that the pipeline's batches succeeded, with replies that a socket may take at once.
 func (c *conn) isSmall() bool {
 	size := 0
-	for _, b := range c.batches {
-		size += b.ReplyBytes
+	for i := range c.steps {
+		switch s := &c.steps[i]; {
+		case s.batch == nil:
+			size += len(s.reply.Str)
+		case s.batch.Err != nil:
+			return false
+		default:
+			size += engine.Size(s.batch.Replies)
+		}
 	}
-	return size <= outputChunk && !slices.ContainsFunc(c.batches, func(b *tenant.Batch) bool { return b.Err != nil })
+	return size <= outputChunk
 }

@@ -4,7 +4,9 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
+	"time"
 
 	"cistern/internal/resp"
 	"cistern/internal/resp/resptest"
@@ -83,4 +85,17 @@ func TestEveryGuestGetsItsOwnReplies(t *testing.T) {
 	}
 	group.Wait()
 	p.client().Want("GET all", `"`+strconv.Itoa(clients/2*each)+`"`)
+}
+
+func TestGuestOutlastsAShortageOfDescriptors(t *testing.T) {
+	p := start(t, newStore(t), resp.Options{})
+	c := p.client()
+	p.seat(c, 1)
+	var usual syscall.Rlimit
+	check(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &usual))
+	check(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 3, Max: usual.Max}))
+	c.SendRaw("INCR n\nWATCH n\n")
+	time.Sleep(50 * time.Millisecond)
+	check(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &usual))
+	c.Want("", "1", ok)
 }

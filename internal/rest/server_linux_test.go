@@ -135,6 +135,7 @@ func TestGuestLeavesWhatIsNotOrdinaryToNetHTTP(t *testing.T) {
 			}
 			c.want(incr[len(incr)-1:], next())
 		},
+		func() { c.want(incr+"\r\n", next()) },
 		func() { c.want(strings.ReplaceAll(incr, "\r\n", "\n"), next()) },
 		func() {
 			c.want(request("POST /", "", "Transfer-Encoding: chunked")+"c\r\n[\"INCR\",\"n\"]\r\n0\r\n\r\n", next())

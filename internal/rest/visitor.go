@@ -1,6 +1,7 @@
 package rest
 
 import (
+	"bytes"
 	"context"
 	"net"
 	"net/http"
@@ -76,6 +77,11 @@ func (s *Server) lend(h *Handler, w http.ResponseWriter, v *visitor) {
 	}
 	s.open.Add(1)
 	defer s.open.Add(-1)
+	defer func() {
+		if p := recover(); p != nil {
+			h.options.Logger.Error("a request panicked", "panic", p)
+		}
+	}()
 	g := &guest{handler: h, name: v.name}
 	ahead, _ := buffered.Peek(buffered.Reader.Buffered())
 	g.in = append(g.in, ahead...)
@@ -100,19 +106,24 @@ func (s *Server) takeBack(conn net.Conn, g *guest) bool {
 	if _, err := g.response.unsent.WriteTo(conn); err != nil {
 		return false
 	}
-	if len(g.in) == 0 {
-		_ = conn.SetReadDeadline(time.Now().Add(s.IdleTimeout)) // the read fails too
-		stop := context.AfterFunc(s.stopping, func() { conn.Close() })
-		*g = guest{in: make([]byte, 1)}
-		if n, _ := conn.Read(g.in); !stop() || n == 0 {
+	unread := g.in
+	*g = guest{}
+	_ = conn.SetReadDeadline(time.Now().Add(s.IdleTimeout)) // the read fails too
+	stop := context.AfterFunc(s.stopping, func() { conn.Close() })
+	defer stop()
+	// Some clients end a body with a line break, which net/http skips only if it saw that body.
+	for unread = bytes.TrimLeft(unread, "\r\n"); len(unread) == 0; unread = bytes.TrimLeft(unread, "\r\n") {
+		unread = make([]byte, 512)
+		n, _ := conn.Read(unread)
+		if unread = unread[:n]; n == 0 {
 			return false
 		}
 	}
-	if conn.SetDeadline(time.Time{}) != nil {
+	if !stop() || conn.SetDeadline(time.Time{}) != nil {
 		return false
 	}
 	select {
-	case s.returned.conns <- &returned{conn.(*net.TCPConn), g.in}:
+	case s.returned.conns <- &returned{conn.(*net.TCPConn), unread}:
 		return true
 	case <-s.stopping.Done():
 		return false

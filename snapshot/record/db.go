@@ -8,7 +8,7 @@ import (
 
 // Base is the stored runs that lie beneath a DB's log. It panics with a Failure if it cannot read them.
 type Base interface {
-	// Load appends the records of an address, newest first, up to the first whole one. They are good until the next Load.
+	// Load appends the records of an address, newest first, up to the first whole one. They are good until the next Load or Peek.
 	Load(chain []Record, a Addr) []Record
 	// Prefetch prepares for loading many addresses, in as few round trips as one takes.
 	Prefetch(addrs []Addr)

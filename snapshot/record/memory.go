@@ -11,8 +11,10 @@ import "slices"
 // entryOverhead is roughly what an entry costs before it holds anything.
 const entryOverhead = 160
 
-// isCostly reports whether hydrating e takes much more than copying a few bytes.
-func (e *Entry) isCostly() bool { return e.collection != nil && (e.space == Pages || e.memory > 1<<10) }
+// isCostly reports whether hydrating e takes much more than copying a few bytes. Each patch of a string copies it.
+func (e *Entry) isCostly() bool {
+	return e.collection != nil && (e.space == Pages || e.memory > 1<<10) || int(e.drift)*len(e.data) > 64<<10
+}
 
 // Memory returns roughly the bytes that hydrated values and the log hold.
 func (db *DB) Memory() int { return db.memory + cap(db.log) + 16*cap(db.effects) }

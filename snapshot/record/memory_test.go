@@ -42,3 +42,19 @@ func TestOnlyWhatIsHotOrCostlyStaysHydrated(t *testing.T) {
 		t.Errorf("the hot key was loaded %d times and the set %d, and %d bytes are held", base.loads["hot"], base.loads["set"], db.Memory())
 	}
 }
+
+func TestAMuchPatchedStringStaysHydrated(t *testing.T) {
+	db := NewDB(nil)
+	bitmap := db.Lookup(Keys, "bitmap")
+	bitmap.Put(String, strings.Repeat("\x00", 2048), 0)
+	for i := range 600 {
+		bitmap.PatchData(3*i, "x")
+	}
+	for i := range maxQueued / entryOverhead {
+		db.Lookup(Keys, strconv.Itoa(i))
+		db.Trim()
+	}
+	if !bitmap.known {
+		t.Error("its patches would have to be replayed")
+	}
+}

@@ -1,0 +1,30 @@
+package fleet
+
+import (
+	"testing"
+
+	"cistern/engine"
+	"cistern/internal/localtest"
+	"cistern/internal/tenant"
+	"cistern/snapshot"
+	"cistern/snapshot/store"
+)
+
+func TestGatheredBatchesAreNotChargedToStrangers(t *testing.T) {
+	root := store.NewMemory()
+	f := New(root, Options{Budget: snapshot.NewBudget(64 << 20), Resident: true})
+	defer f.Close(t.Context())
+	for _, name := range []string{"first", "second"} {
+		localtest.AddTenant(t, root, name, snapshot.Settings{})
+		m, err := f.Acquire(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		ping := engine.Batch{Commands: [][]string{{"PING"}}}
+		m.DoGathered([]*tenant.Batch{{Batch: ping, Auth: tenant.Bearer("wrong")}, {Batch: ping, Auth: tenant.Trusted}})
+		if name == "second" && (f.pacing.wrongTokens.paidAt != 0 || m.load.paidAt == 0) {
+			t.Errorf("strangers owe until %v, and the tenant until %v", f.pacing.wrongTokens.paidAt, m.load.paidAt)
+		}
+		m.Release()
+	}
+}
