@@ -45,6 +45,7 @@ type load struct {
 	heavyUntil time.Duration
 	// lightUntil is when it stops counting as a light tenant that is active.
 	lightUntil atomic.Int64
+	pacedUntil atomic.Int64
 }
 
 type pacing struct {
@@ -73,8 +74,15 @@ func (m *Member) account(ctx context.Context, requests int, err error, bs ...*te
 		return
 	}
 	if hold := f.pacing.charge(l, cost(requests, bs), time.Since(f.started)); hold > 0 {
+		l.pacedUntil.Store(int64(time.Since(f.started) + hold + activeFor))
 		pause.For(ctx, hold)
 	}
+}
+
+// IsPaced reports whether the tenant's replies have lately been held back.
+func (m *Member) IsPaced() bool {
+	until := m.load.pacedUntil.Load()
+	return until != 0 && until > int64(time.Since(m.fleet.started))
 }
 
 func cost(requests int, bs []*tenant.Batch) time.Duration {

@@ -28,3 +28,29 @@ func TestGatheredBatchesAreNotChargedToStrangers(t *testing.T) {
 		m.Release()
 	}
 }
+
+func TestOnlyAFloodBesideALightTenantIsPaced(t *testing.T) {
+	root := store.NewMemory()
+	f := New(root, Options{Budget: snapshot.NewBudget(64 << 20), Resident: true})
+	defer f.Close(t.Context())
+	var members [2]*Member
+	for i, name := range []string{"flood", "light"} {
+		localtest.AddTenant(t, root, name, snapshot.Settings{})
+		members[i], _ = f.Acquire(name)
+		defer members[i].Release()
+	}
+	flood, light := members[0], members[1]
+	// Each is charged for far longer than it takes, so the second has to wait.
+	heavy := func() {
+		for range 2 {
+			flood.account(t.Context(), 1000*int(cores), nil, &tenant.Batch{})
+		}
+	}
+	if heavy(); flood.IsPaced() {
+		t.Error("a tenant that is alone was paced")
+	}
+	light.account(t.Context(), 1, nil, &tenant.Batch{})
+	if heavy(); !flood.IsPaced() || light.IsPaced() {
+		t.Errorf("paced: the flood %v, and its neighbour %v", flood.IsPaced(), light.IsPaced())
+	}
+}

@@ -167,8 +167,9 @@ func (l *loop) turn(now time.Time) {
 		m.DoGathered(l.batches)
 	}
 	t := Turn{m, now, time.Since(now)}
+	paced := m != nil && m.IsPaced()
 	for _, s := range l.served {
-		l.answer(s, t)
+		l.answer(s, t, paced)
 	}
 	l.committed = len(l.batches) > 0 && l.batches[0].Requests.Puts > 0
 	// The slower the disk, the longer a straggler is worth waiting for. Pipelines are slow for their own sake.
@@ -178,9 +179,9 @@ func (l *loop) turn(now time.Time) {
 	l.served, l.batches, l.commands = l.served[:0], l.batches[:0], 0
 }
 
-func (l *loop) answer(s *seat, t Turn) {
+func (l *loop) answer(s *seat, t Turn, last bool) {
 	defer l.guard(s)
-	if s.served = false; !s.guest.Answer(s.socket, t) {
+	if s.served = false; !s.guest.Answer(s.socket, t) || last {
 		l.dismiss(s, nil)
 	}
 }

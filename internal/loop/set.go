@@ -37,6 +37,17 @@ func (s *Set) Takes(conn net.Conn) bool {
 	return s != nil && plain
 }
 
+// Welcomes reports whether a tenant's loop takes guests now. One that is being paced does not:
+// it would spend its share in long turns, which its neighbours would feel.
+func (s *Set) Welcomes(name string) bool {
+	m, err := s.fleet.Acquire(name)
+	if err != nil {
+		return false
+	}
+	defer m.Release()
+	return !m.IsPaced()
+}
+
 // Serve has a tenant's loop serve a connection that the Set Takes, until its
 // guest leaves or ctx ends. Nothing may be reading or writing conn, which is
 // closed: the result is the same socket, or is closed too if that was lost.

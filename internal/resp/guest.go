@@ -31,7 +31,8 @@ func (c *conn) mayWait(args []string) bool {
 func (c *conn) visitLoop() {
 	loops := c.server.options.Loops
 	if c.streak++; !loops.Takes(c.link.socket) || c.streak < loops.Streak ||
-		c.home == nil || c.subscription != nil || c.behind || c.skipNext || c.quitting || !c.link.isQuiet() {
+		c.home == nil || c.subscription != nil || c.behind || c.skipNext || c.quitting || !c.link.isQuiet() ||
+		!loops.Welcomes(c.home.name) {
 		return
 	}
 	c.seated = true

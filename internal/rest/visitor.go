@@ -46,8 +46,9 @@ func (s *Server) Host(h *Handler) http.Handler {
 		if x.serve(); v.streak == before {
 			v.streak = 0
 		} else if v.streak >= v.enough {
-			v.streak = 0
-			s.lend(h, w, v)
+			if v.streak = 0; s.loops.Welcomes(v.name) {
+				s.lend(h, w, v)
+			}
 		}
 	})
 }
