@@ -45,8 +45,14 @@ func (r *run) startDurableRedis() server {
 }
 
 // startPair returns an empty Cistern and an empty Redis that are equally durable.
-func (r *run) startPair() [2]server {
-	return [2]server{r.startLocal(localtest.Options{}).server, r.startDurableRedis()}
+func (r *run) startPair() [2]server { return [2]server{r.startSide(0), r.startSide(1)} }
+
+// startSide returns one of a pair.
+func (r *run) startSide(side int) server {
+	if side == 0 {
+		return r.startLocal(localtest.Options{}).server
+	}
+	return r.startDurableRedis()
 }
 
 func (r *run) hostPort(addr string) (string, int) {

@@ -34,32 +34,33 @@ func untuned(r *run) {
 		var took, peak [2][2]float64 // by size, and by side
 		sizes := [2]int{r.size(in.large) / 10, r.size(in.large)}
 		for size, n := range sizes {
-			r.part(func(r *run) {
-				pair := r.startPair()
-				phases, keys := in.phases(n)
-				var efforts [2]effort
-				for _, t := range phases {
-					t.connections, t.depth = 16, in.depth
-					for side, s := range pair {
-						efforts[side] = efforts[side].plus(r.drive(s, t))
-					}
-				}
-				for side, s := range pair {
-					took[size][side], peak[size][side] = ms(efforts[side].took), r.memory(s.pid, residentPeak)
-					if got := r.ask(s, "DBSIZE").Int; keys >= 0 {
-						r.expect(in.name+": DBSIZE", got, keys)
-					}
-				}
-				w := rates(fmt.Sprintf("%s: %s", in.name, count(n)), efforts[0], efforts[1], target{})
-				w.detail += fmt.Sprintf("; peak %s beside %s", megabytes(peak[size][0]), megabytes(peak[size][1]))
-				r.add(w)
-			})
+			var efforts [2]effort
+			for side := range efforts {
+				r.part(func(r *run) { efforts[side], peak[size][side] = in.measure(r, r.startSide(side), n) })
+				took[size][side] = ms(efforts[side].took)
+			}
+			w := rates(fmt.Sprintf("%s: %s", in.name, count(n)), efforts[0], efforts[1], target{})
+			w.detail += fmt.Sprintf("; peak %s beside %s", megabytes(peak[size][0]), megabytes(peak[size][1]))
+			r.add(w)
 		}
 		r.add(row{work: "… growth in time", unit: number, ours: took[1][0] / took[0][0], peer: took[1][1] / took[0][1], target: atMost(10)})
 		r.add(row{work: "… growth in memory", unit: number, ours: peak[1][0] / peak[0][0], peer: peak[1][1] / peak[0][1], target: atMost(10)})
 	}
 	r.note("%s Rates are of commands, from 16 connections with pipelines of 16, or of 1 for the largest values.", durable)
-	r.note("Each size starts from empty servers. Growth is the larger size's figure over the smaller's.")
+	r.note("Each server starts empty and runs alone, so that its merging or rewriting slows only itself. Growth is the larger size's figure over the smaller's.")
+}
+
+// measure returns the effort of all phases, and the server's peak memory.
+func (in input) measure(r *run, s server, n int) (total effort, peak float64) {
+	phases, keys := in.phases(n)
+	for _, t := range phases {
+		t.connections, t.depth = 16, in.depth
+		total = total.plus(r.drive(s, t))
+	}
+	if keys >= 0 {
+		r.expect(in.name+": DBSIZE", r.ask(s, "DBSIZE").Int, keys)
+	}
+	return total, r.memory(s.pid, residentPeak)
 }
 
 func noiseOf(length int) func(int) string { return func(i int) string { return noise(i, length) } }

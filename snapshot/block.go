@@ -48,7 +48,7 @@ func (b *blockBuilder) finish(raw []byte) []byte {
 
 // block is a decoded block. One that is cached never changes.
 type block struct {
-	raw    []byte
+	room   []byte // what open decompresses into
 	orders []uint64
 	rows   []row // one more than there are records
 	keys   string
@@ -67,7 +67,7 @@ func (b *block) decode(raw []byte) bool {
 	in := wire.Reader{Rest: raw}
 	n, lowest := in.Count(), in.Uint()
 	shapes, seqs := wire.Reader{Rest: in.Bytes()}, wire.Reader{Rest: in.Bytes()}
-	b.raw, b.keys, b.bodies, b.memory = raw, wire.View(in.Bytes()), in.Bytes(), len(raw)+24*n
+	b.keys, b.bodies, b.memory = wire.View(in.Bytes()), in.Bytes(), len(raw)+24*n
 	if in.Err() != nil || n == 0 || n > len(seqs.Rest) {
 		return false
 	}

@@ -220,7 +220,7 @@ func (c *Client) Get(deadline time.Time, name string, r store.Range) ([]byte, er
 	return body, err
 }
 
-// Put writes a plain object. A copy of the request may land later, so body must never change.
+// Put writes a plain object. Unless the store is local, a copy of the request may land later, so body must never change.
 func (c *Client) Put(deadline time.Time, name string, body []byte) error {
 	c.bytesOut.Add(int64(len(body)))
 	_, _, err := persist(c, &c.puts, name, 0, int64(len(body)), deadline, func(ctx context.Context) (struct{}, error) {

@@ -112,14 +112,25 @@ func compress(b, raw []byte, codec Codec) []byte {
 	return b[:len(b)+n]
 }
 
+// decompress returns the part of room that it filled.
+func decompress(room, body []byte, codec Codec) ([]byte, error) {
+	if codec == Zstd {
+		return zstdDecoder().DecodeAll(body, room[:0])
+	}
+	n, err := lz4.UncompressBlock(body, room)
+	return room[:max(n, 0)], err
+}
+
 // zstdSlack is the room past the end that lets the decoder take its fast path.
 const zstdSlack = 16
 
-// openFrame returns a frame's raw bytes, in memory of their own.
-func openFrame(frame []byte, id ObjectID) ([]byte, error) { return openFrameInto(nil, frame, id) }
+// openFrame returns a frame's raw bytes, which are part of it if it is verbatim.
+func openFrame(frame []byte, id ObjectID) ([]byte, error) {
+	return openFrameInto(new([]byte), frame, id)
+}
 
-// openFrameInto is openFrame that reuses raw, if it has room.
-func openFrameInto(raw, frame []byte, id ObjectID) ([]byte, error) {
+// openFrameInto is openFrame that decompresses into room, which it grows if need be.
+func openFrameInto(room *[]byte, frame []byte, id ObjectID) ([]byte, error) {
 	end := len(frame) - frameTrailer
 	if end < frameHeader || binary.BigEndian.Uint32(frame[end:]) != checksum(uint32(id.Nonce), frame[:end]) {
 		return nil, corrupt("%s fails its checksum", id.name())
@@ -131,17 +142,10 @@ func openFrameInto(raw, frame []byte, id ObjectID) ([]byte, error) {
 	if size > maxRawFrame {
 		return nil, corrupt("%s claims a block of %d bytes", id.name(), size)
 	}
-	raw = slices.Grow(raw[:0], size+zstdSlack)
-	var err error
-	switch codec {
-	case Zstd:
-		raw, err = zstdDecoder().DecodeAll(body, raw)
-	case LZ4:
-		var n int
-		n, err = lz4.UncompressBlock(body, raw[:size])
-		raw = raw[:max(n, 0)]
-	default:
-		raw = append(raw, body...)
+	raw, err := body, error(nil)
+	if codec != verbatim {
+		*room = slices.Grow((*room)[:0], size+zstdSlack)
+		raw, err = decompress((*room)[:size], body, codec)
 	}
 	if err != nil || len(raw) != size {
 		return nil, corrupt("%s cannot be decompressed", id.name())

@@ -186,9 +186,9 @@ func (f *fetcher) warm(refs []blockRef, p purpose) {
 	}
 }
 
-// open makes b the block in a frame.
+// open makes b the block in a frame, which it may keep.
 func (b *block) open(r blockRef, frame []byte) error {
-	raw, err := openFrameInto(b.raw, frame, r.id)
+	raw, err := openFrameInto(&b.room, frame, r.id)
 	if err == nil && !b.decode(raw) {
 		err = corrupt("block %d of %s cannot be decoded", r.i, r.id.name())
 	}
@@ -201,6 +201,15 @@ func (f *fetcher) block(r blockRef) *block {
 	if b := s.block.get(); b != nil {
 		return b
 	}
+	b := new(block)
+	f.load(r, b)
+	f.budget.blocks.put(&s.block, b, b.memory)
+	return b
+}
+
+// load makes b a block, without caching it in that form.
+func (f *fetcher) load(r blockRef, b *block) {
+	s := r.slot()
 	frame := s.frame.get()
 	if frame == nil {
 		read, err := f.read(r.id, r.info().offset, r.info().length)
@@ -209,14 +218,11 @@ func (f *fetcher) block(r blockRef) *block {
 			f.keep(r, read)
 		}
 	}
-	b := new(block)
 	err := b.open(r, *frame)
 	if err != nil {
 		f.budget.frames.drop(&s.frame) // it may have been damaged on the way
 	}
 	check(err)
-	f.budget.blocks.put(&s.block, b, b.memory)
-	return b
 }
 
 // frameSet is the stored bytes of blocks. It is outside the cache, so reading them once pushes nothing out.

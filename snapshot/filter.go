@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math/bits"
 
@@ -86,7 +87,7 @@ func openFilter(h *handle, frame []byte) (filter, error) {
 	if err == nil && (len(raw) == 0 || len(raw)%8 != 0) {
 		err = corrupt("the filter of %s cannot be decoded", h.id.name())
 	}
-	return raw, err
+	return bytes.Clone(raw), err // or it would hold a whole response in memory
 }
 
 // wantedFilters notes that blocks are about to be fetched for lookups, and returns the segments whose filters should be too.

@@ -87,7 +87,7 @@ func FuzzHead(f *testing.F) {
 		if wire.Decode(encoded, h.code) != nil || !validRuns(h.Runs) {
 			return
 		}
-		h.nextMerge(0)
+		h.nextMerge(idle)
 		narrowRuns(h.Runs, systemStart, record.End)
 		first := wire.Append(nil, h.code)
 		if err := wire.Decode(first, again.code); err != nil || !bytes.Equal(first, wire.Append(nil, again.code)) {

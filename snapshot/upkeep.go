@@ -19,8 +19,16 @@ const mergeMargin = 2 * time.Second
 // flushesInBackground is true where a long tail is cheap, so it may grow while it is written out.
 func (s *State) flushesInBackground() bool { return s.background != nil && s.client.local }
 
-// slack is the dead space that is not worth a write's while.
-func (s *State) slack() int64 { return 4 * int64(s.tuning.TailBytes) }
+// policy is how writes merge. On a local store a run costs only a filter's test at
+// each lookup, so where keys are few beside their bytes, more runs are the cheaper way.
+func (s *State) policy(h *Head) policy {
+	const bulkyKey = 512
+	p := policy{tierBits: usualTierBits, slack: 4 * int64(s.tuning.TailBytes)}
+	if live := h.Totals.Used(); s.client.local && live > bulkyKey*h.Totals.Keys {
+		p.tierBits, p.slack = p.tierBits+1, p.slack+min(live, storedBytes(h.Runs))/2
+	}
+	return p
+}
 
 func (s *State) install(j *Job, d *Draft) bool {
 	if !j.install(d) {
@@ -91,7 +99,7 @@ func (s *State) payMerges(d *Draft, flushed bool) {
 		}
 		i := slices.IndexFunc(s.jobs, func(j *Job) bool { return j.IsMerge() && !j.installed })
 		if i < 0 {
-			at, n, ok := d.nextMerge(s.slack())
+			at, n, ok := d.nextMerge(s.policy(&d.Head))
 			if !ok {
 				d.Upkeep.Credit = 0
 				return
@@ -139,7 +147,7 @@ func (s *State) afterCommit(collect bool) {
 	if slices.ContainsFunc(s.jobs, (*Job).IsMerge) {
 		return
 	}
-	if at, n, ok := s.head.nextMerge(s.slack()); ok {
+	if at, n, ok := s.head.nextMerge(s.policy(&s.head)); ok {
 		s.start(s.planStep(&s.head, at, n))
 	} else {
 		s.head.Upkeep.Credit = 0 // the next commit will say so
@@ -163,11 +171,11 @@ func (s *State) report(what string, err error) {
 	}
 }
 
-// idleSlack is the dead space that even an idle tenant keeps.
-const idleSlack = 4 << 10
+// idle is how a tenant is merged when no write waits.
+var idle = policy{tierBits: usualTierBits, slack: 4 << 10}
 
 func (s *State) owesFlush() bool {
-	return s.head.Tail.Length > min(remoteTail, s.tuning.TailBytes) || s.head.Tail.Length > 0 && s.head.hasShrunk(idleSlack)
+	return s.head.Tail.Length > min(remoteTail, s.tuning.TailBytes) || s.head.Tail.Length > 0 && s.head.hasShrunk(idle.slack)
 }
 
 // PlanJob returns the next job that an idle tenant owes, for the caller to Run
@@ -179,7 +187,7 @@ func (s *State) PlanJob() (j *Job, busy bool) {
 	}
 	if s.owesFlush() {
 		j = s.planFlush(&s.head, 0)
-	} else if at, n, ok := s.head.nextMerge(idleSlack); ok {
+	} else if at, n, ok := s.head.nextMerge(idle); ok {
 		j = s.planStep(&s.head, at, n)
 	} else {
 		return nil, false
@@ -190,6 +198,6 @@ func (s *State) PlanJob() (j *Job, busy bool) {
 
 // Owes reports whether PlanJob or a collection has anything to do.
 func (s *State) Owes() bool {
-	_, _, merge := s.head.nextMerge(idleSlack)
+	_, _, merge := s.head.nextMerge(idle)
 	return merge || s.owesFlush() || s.head.Upkeep.Garbage > 0
 }

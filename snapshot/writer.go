@@ -36,7 +36,6 @@ type writer struct {
 
 	// The segment and the block that are being written.
 	id     ObjectID
-	object []byte
 	index  []blockInfo
 	tables []*table // one for each of the index, or nil
 	sample *sample
@@ -46,10 +45,10 @@ type writer struct {
 
 // buffers are empty between folds, which share them.
 type buffers struct {
-	raw, folded  []byte
-	fingerprints []uint64
-	decoded      block
-	builder      blockBuilder
+	object, raw, folded []byte
+	fingerprints        []uint64
+	decoded             block
+	builder             blockBuilder
 }
 
 var spareBuffers = sync.Pool{New: func() any { return new(buffers) }}
@@ -64,7 +63,7 @@ func fold[S source](w *writer, sources []S, bottom bool) (deadUntil record.Addr)
 		if chain = nextChain(chain[:0], sources); len(chain) == 0 {
 			w.finishBlock()
 			w.finishSegment()
-			if cap(w.raw) <= maxSegment {
+			if cap(w.raw) <= maxSegment && cap(w.object) <= 2*maxSegment {
 				spareBuffers.Put(w.buffers)
 			}
 			w.buffers = nil
@@ -126,11 +125,9 @@ func (w *writer) finishBlock() {
 	}
 }
 
-// table returns that of the block in raw, if it is worth having. Pages are kept
-// hydrated instead, and a block that was not compressed is quick to open.
+// table returns that of the block in raw, if it is worth having. Pages are kept hydrated instead.
 func (w *writer) table() *table {
-	if !w.tabling || w.block.first.IsPage() || w.block.length > int64(len(w.raw)) ||
-		!w.budget.tables.hasRoom(maxSegment) || !w.decoded.decode(w.raw) {
+	if !w.tabling || w.block.first.IsPage() || !w.budget.tables.hasRoom(maxSegment) || !w.decoded.decode(w.raw) {
 		return nil
 	}
 	if w.sample == nil || len(w.index)%blocksPerSample == 0 {
@@ -161,5 +158,7 @@ func (w *writer) finishSegment() {
 		}
 	}
 	w.segments, w.handles = append(w.segments, s), append(w.handles, h)
-	w.object, w.index, w.tables = nil, nil, nil
+	if w.object, w.index, w.tables = w.object[:0], nil, nil; !w.client.local {
+		w.object = nil // a late copy of the request may still read it
+	}
 }

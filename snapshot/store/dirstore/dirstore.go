@@ -16,6 +16,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"cistern/snapshot/store"
@@ -84,7 +85,8 @@ func (d *directory) Get(_ context.Context, name string, r store.Range) ([]byte, 
 	if err != nil {
 		return nil, err
 	}
-	f, err := os.Open(path)
+	// The flag means nothing to a file, but saves the four calls with which package os sets and clears it.
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s: %w", path, store.ErrNotFound)
 	} else if err != nil {
