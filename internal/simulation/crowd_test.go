@@ -3,6 +3,7 @@ package simulation
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"testing"
@@ -150,6 +151,26 @@ func TestNobodyStarvesBehindABusyWriter(t *testing.T) {
 		wg.Wait()
 		if c.Log("p50", c.quantile(0.5), "p90", c.quantile(0.9), "max", c.quantile(1)); c.quantile(0.9) > 700*time.Millisecond || c.quantile(1) > 1500*time.Millisecond {
 			c.Error("the guest waited too long")
+		}
+	})
+}
+
+// Such writers look in no inbox, and their commits keep it from seeming abandoned.
+func TestNobodyStarvesAmongOccasionalWriters(t *testing.T) {
+	inCrowd(t, 1, func(c *crowd) {
+		var wg sync.WaitGroup
+		for i, p := range c.processes(4) {
+			wg.Go(func() {
+				r := rand.New(rand.NewPCG(1, uint64(i)))
+				for range 500 {
+					time.Sleep(time.Duration(r.Int64N(int64(800 * time.Millisecond))))
+					c.do(p, "INCR", "n")
+				}
+			})
+		}
+		wg.Wait()
+		if c.Log("p50", c.quantile(0.5), "p99", c.quantile(0.99), "max", c.quantile(1)); c.quantile(0.99) > 700*time.Millisecond {
+			c.Error("they waited too long")
 		}
 	})
 }

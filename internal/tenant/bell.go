@@ -11,7 +11,7 @@ import (
 
 // A writer that commits back to back never loses a race, so it would never learn
 // that others are starving. They ring a bell, an object that holds the time, and
-// it reads that object beside every few of its puts.
+// it reads that object beside every few of its puts; after a ring, beside each for a while.
 
 const bellName = "bell"
 
@@ -36,11 +36,12 @@ func (t *Tenant) listenForBell(now moment) {
 	if now.monotonic.Sub(b.lastCommit) > 8*pace {
 		b.commits = 0
 	}
-	if b.commits < everyCommits || now.monotonic.Sub(b.lastListened) < atMost {
+	recent := now.wall.Add(-2*engine.ClockSkew - defaultTimeout).UnixMicro()
+	due := b.commits >= everyCommits || b.commits > 0 && b.heard.Load() > recent
+	if !due || now.monotonic.Sub(b.lastListened) < atMost {
 		return
 	}
 	b.commits, b.lastListened = 0, now.monotonic
-	recent := now.wall.Add(-2*engine.ClockSkew - defaultTimeout).UnixMicro()
 	t.goroutines.Go(func() {
 		body, _ := t.client.Get(time.Now().Add(defaultTimeout), bellName, store.Range{})
 		if rung, err := strconv.ParseInt(string(body), 10, 64); err == nil && rung > recent {

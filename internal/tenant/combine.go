@@ -19,8 +19,8 @@ import (
 //     steady load one writer stays the combiner, and no time is lost in handing over.
 //   - When a commit leaves entries behind and its writer has not been coming
 //     back, a few of their writers choose themselves at random.
-//   - When nothing has been committed for a while, the writer of the oldest
-//     entry does it; the longer that lasts, the more of the oldest do.
+//   - When commits show no crowd, or there has been none for a while, the writer of
+//     the oldest entry does it; the longer nothing is committed, the more of the oldest do.
 //
 // All waits are multiples of how long a put has been taking.
 
@@ -189,7 +189,8 @@ func (w *waiter) advance(others []*entry, pause time.Duration) error {
 	return err
 }
 
-// passedOver reacts to a commit that did not include the waiter, and reports whether it has been neglected.
+// passedOver reacts to a commit that did not include the waiter, and reports whether it has been
+// neglected. With no crowd in the head, it has: the next committer will not look in the inbox either.
 func (w *waiter) passedOver(h *snapshot.Head) (neglected bool) {
 	w.quietSince, w.stalls = time.Now(), 0
 	if h.Crowd.Size == 0 && time.Since(w.rungAt) > patience*w.pace() {
@@ -201,7 +202,7 @@ func (w *waiter) passedOver(h *snapshot.Head) (neglected bool) {
 	}
 	// A combiner that cannot read this entry would pass it over for ever.
 	w.passes++
-	return w.passes > 3 && time.Since(w.began) > 3*patience*w.pace()
+	return h.Crowd.Size == 0 || w.passes > 3 && time.Since(w.began) > 3*patience*w.pace()
 }
 
 // combine commits the waiter's own entry and others.
