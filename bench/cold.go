@@ -85,7 +85,7 @@ func (c coldTenant) ask(work string, maxTrips, maxBytes, maxTime target, q quest
 		trial++
 	}
 	for range c.r.trials(3) {
-		t := &trace{latency: 100 * time.Millisecond}
+		t := &trace{latency: 200 * time.Millisecond}
 		once(t.wrap(c.bucket), func(timing, int64, int) {
 			n, _ := t.take()
 			trips.add(float64(n))

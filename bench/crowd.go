@@ -30,7 +30,10 @@ func crowd(r *run) {
 					c.bursts()
 				}
 				if p == standard && n == 4 {
-					c.behindHog()
+					c.occasionally("3 occasional writers behind one that never pauses", 1, 800)
+				}
+				if p == standard && n == 16 {
+					c.occasionally("16 occasional writers", 0, 3200)
 				}
 				c.verify()
 			})
@@ -38,6 +41,7 @@ func crowd(r *run) {
 	}
 	r.part(residentCrowd)
 	r.note("Each environment is a process of the function that is warm, sends INCR back to back unless the row says otherwise, and is stopped between events.")
+	r.note("An occasional writer pauses at random before each write: for up to 0.8 s among 3, and 3.2 s among 16.")
 	r.note("Every count was given out once, and the counter ended at the number acknowledged. %s", simulated)
 }
 
@@ -132,8 +136,7 @@ func (c *counter) sustain() {
 	r.add(row{work: work + "writes", unit: perSecond, ours: window.rate(), target: rate,
 		detail: fmt.Sprintf("%s to %s by each environment; CPU each: %s", number(shares.min()), number(shares.max()), micros(window.cpuEach()))})
 	r.add(row{work: work + "p99", unit: millis, ours: times.p99(), target: p99, detail: times.spread()})
-	r.add(row{work: work + "S3's price for a million", unit: dollars, ours: c.profile.resources(counts).Bill().Total / writes * million, target: price,
-		detail: fmt.Sprintf("%.2f PUTs, %.2f GETs and %.2f LISTs a write", float64(counts.Puts)/writes, float64(counts.Gets)/writes, float64(counts.Lists)/writes)})
+	r.add(c.price(work, counts, writes, price))
 	if errors.text != nil || len(c.errors) > 0 {
 		r.add(row{work: work + "errors", unit: number, ours: float64(len(c.errors)), target: errors})
 	}
@@ -178,21 +181,28 @@ func (c *counter) alone(work string) {
 		detail: fmt.Sprintf("most %s; %s", number(puts.max()), times.spread())})
 }
 
-// behindHog has all but one environment write now and then.
-func (c *counter) behindHog() {
+// occasionally has all environments but the hogs pause, for up to some milliseconds, before each write.
+func (c *counter) occasionally(work string, hogs, longestPause int) {
 	var hog, others samples
-	going := c.r.during(c.r.seconds(6))
+	going := c.r.during(c.r.seconds(30))
+	c.s3.Reset()
 	c.r.each(len(c.writers), func(i int) {
 		for turn := 0; going(); turn++ {
-			if i == 0 {
+			if i < hogs {
 				c.increment(c.writers[i], &hog)
 				continue
 			}
-			c.r.sleep(c.r.seconds(float64(pick(turn<<8|i, 800)) / 1000))
+			c.r.sleep(c.r.seconds(float64(pick(turn<<8|i, longestPause)) / 1000))
 			c.increment(c.writers[i], &others)
 		}
 	})
-	c.r.add(row{work: "3 occasional writers behind one that never pauses: p99", unit: millis, ours: others.p99(), target: atMost(crowdP99), detail: others.spread()})
+	c.r.add(row{work: work + ": p99", unit: millis, ours: others.p99(), target: atMost(crowdP99), detail: others.spread()})
+	c.r.add(c.price(work+": ", c.s3.Counts(), float64(hog.len()+others.len()), target{}))
+}
+
+func (c *counter) price(work string, counts storetest.Counts, writes float64, t target) row {
+	return row{work: work + "S3's price for a million", unit: dollars, ours: c.profile.resources(counts).Bill().Total / writes * million, target: t,
+		detail: fmt.Sprintf("%.2f PUTs, %.2f GETs and %.2f LISTs a write", float64(counts.Puts)/writes, float64(counts.Gets)/writes, float64(counts.Lists)/writes)}
 }
 
 func (c *counter) readBeside() {

@@ -139,6 +139,29 @@ func TestABurstIsAnsweredWithinASecond(t *testing.T) {
 	}
 }
 
+// If every writer of a burst combined, each would read every other's entry.
+func TestABurstMakesFewRequestsWhateverCameBefore(t *testing.T) {
+	const writers = 128
+	for _, lone := range []int{0, 1, 2} {
+		for _, pause := range []time.Duration{0, 300 * time.Millisecond, time.Minute} {
+			inCrowd(t, 1, func(c *crowd) {
+				processes, last := c.processes(writers), c.processes(1)
+				c.increment(processes, 0)
+				for range lone {
+					c.increment(last, 0)
+				}
+				time.Sleep(pause)
+				c.store.Reset()
+				c.increment(processes, 0)
+				n := c.store.Counts()
+				if c.Logf("%d lone writes and %v later: %+v", lone, pause, n); n.Gets > 16*writers || n.Lists > 2*writers {
+					c.Error("those are too many")
+				}
+			})
+		}
+	}
+}
+
 func TestNobodyStarvesBehindABusyWriter(t *testing.T) {
 	inCrowd(t, 1, func(c *crowd) {
 		busy, hog, guest := &crowd{T: c.T}, c.processes(1), c.process()

@@ -186,7 +186,7 @@ func (t *Tenant) adopt(copied *snapshot.Copy) error {
 		return t.clock.errSkewed()
 	}
 	d.Created, d.Deleted = d.Time, false
-	won, err := t.commitOwn(&t.round, now)
+	won, err := t.commitOwn(&t.round, t.company(now))
 	if !won && err == nil {
 		err = fmt.Errorf("the new tenant was changed while it was being copied: %w", store.ErrConflict)
 	}

@@ -1,14 +1,10 @@
 package tenant
 
 import (
-	"errors"
 	"slices"
-	"sync"
 	"time"
 
-	"cistern/engine"
 	"cistern/snapshot"
-	"cistern/snapshot/store"
 	"cistern/snapshot/wire"
 )
 
@@ -18,7 +14,8 @@ import (
 //     write, so when its next round comes, it serves the inbox with it. Under a
 //     steady load one writer stays the combiner, and no time is lost in handing over.
 //   - When a commit leaves entries behind and its writer has not been coming
-//     back, a few of their writers choose themselves at random.
+//     back, a few of their writers choose themselves at random. In a small crowd,
+//     a new round does not wait for that, and serves the inbox itself.
 //   - When commits show no crowd, or there has been none for a while, the writer of
 //     the oldest entry does it; the longer nothing is committed, the more of the oldest do.
 //
@@ -39,6 +36,9 @@ func nextCrowd(c snapshot.Crowd, committer uint64, served int) snapshot.Crowd {
 	return next
 }
 
+// isLed reports whether the last committer has been coming back, and so may be expected to again.
+func isLed(c snapshot.Crowd) bool { return c.Streak >= 2 }
+
 // pace is the unit of waiting.
 func (t *Tenant) pace() time.Duration { return max(t.client.PutTime(), 2*time.Millisecond) }
 
@@ -51,9 +51,19 @@ func (t *Tenant) crowdSize(now moment) int {
 	return h.Crowd.Size
 }
 
-// expectsCompany reports whether a commit should look in the inbox first.
-func (t *Tenant) expectsCompany(now moment) bool {
-	return t.bell.rang(now.wall.Add(-8*t.pace())) || t.crowdSize(now) > 0
+// company returns what waits in the inbox, if a commit has reason to look there first.
+func (t *Tenant) company(now moment) []*entry {
+	if t.bell.rang(now.wall.Add(-8*t.pace())) || t.crowdSize(now) > 0 {
+		return t.listInbox()
+	}
+	t.listenForBell(now)
+	return nil
+}
+
+// isTooMany reports that a round should join its company instead of serving it.
+// In a burst, every writer would otherwise read every other's entry.
+func (t *Tenant) isTooMany(company []*entry) bool {
+	return len(company) > 2*volunteers && t.state.Head().Crowd.Committer != t.writer && !t.state.Head().Deleted
 }
 
 // shouldJoinInbox decides for a round that has lost some races on a current head.
@@ -66,158 +76,8 @@ func (t *Tenant) shouldJoinInbox(races int, now moment) bool {
 	case races > 0 && !t.client.Local() || races > localRaces:
 		return true
 	}
-	return t.crowdSize(now) >= crowdPresent && h.Crowd.Committer != t.writer
-}
-
-// goThroughInbox hands the round to whoever combines next, this writer perhaps, and answers it from its receipt alone.
-func (t *Tenant) goThroughInbox(r *round) error {
-	t.state.Abandon()
-	now := t.clock.moment()
-	r.number++
-	own := &entry{
-		deadline: now.wall.Add(r.deadline.Sub(now.monotonic)).UnixMilli(), birth: t.state.Head().Totals.Seq,
-		writer: t.writer, round: r.number, version: engine.Version, batches: r.batches,
-	}
-	if time.Until(r.deadline) < 4*t.pace() {
-		return ErrTryAgain.because(errors.New("too little time is left to wait for other writers"))
-	}
-	r.exposed = true
-	w := waiter{Tenant: t, own: own, began: now.monotonic}
-	var ringing sync.WaitGroup
-	if t.crowdSize(now) < crowdPresent {
-		w.rungAt = now.monotonic
-		ringing.Go(func() { t.ringBell(r.deadline) })
-	}
-	// If the entry cannot be written, its writer can still combine it from memory.
-	w.volunteers = t.client.Put(r.deadline, own.name(), own.encode()) != nil
-	ringing.Wait()
-	return w.wait()
-}
-
-// waiter is a writer whose round is in the inbox.
-type waiter struct {
-	*Tenant
-	own           *entry
-	began, rungAt time.Time
-	listed        int       // the entries that it last saw in the inbox
-	passes        int       // the commits that have left it out
-	drawn         float64   // if it has been picked at random to combine, the chance of that
-	volunteers    bool      // it will combine next
-	quietSince    time.Time // when it last saw a commit, or began to wait
-	stalls        int       // how often it has waited for a commit in vain
-}
-
-const (
-	firstPoll  = 1.5 // a combiner needs longer than this to list, read and commit
-	patience   = 5
-	volunteers = 3 // about this many choose themselves to combine
-)
-
-func (w *waiter) wait() error {
-	r, pause := &w.round, time.Duration(firstPoll*float64(w.pace()))
-	w.quietSince = time.Now()
-	stalled := !w.rungAt.IsZero() // nobody is known to be combining
-	for {
-		var others []*entry
-		if stalled || w.volunteers || w.drawn > 0 {
-			others = w.listInbox()
-			w.listed = len(others)
-			// Each combiner reads every entry, so many at once would swamp the store. Now that the
-			// entries have been counted, the draw is thinned to the few that it was meant to pick.
-			w.volunteers = w.volunteers || stalled && w.rank(others) < 1<<min(max(2*w.stalls-1, 0), 16) ||
-				w.drawn > 0 && w.rand.Float64()*w.drawn*float64(len(others)+1) < volunteers
-			w.drawn = 0
-		}
-		seq := w.state.Head().Totals.Seq
-		if err := w.advance(others, pause); err != nil {
-			return err
-		}
-		receipt, err := w.findReceipt(w.own.birth)
-		if err != nil {
-			return err
-		}
-		if receipt != nil {
-			return w.readResults(receipt)
-		}
-		if time.Until(r.deadline) < w.pace() {
-			return errors.New("time ran out while waiting for other writers")
-		}
-		h := w.state.Head()
-		// Polls are most of the store's work, so they slow down with the crowd's size and with the wait.
-		pause = max(w.pace()*time.Duration(64+h.Crowd.Size)/256, time.Since(w.began)/8)
-		if stalled = false; h.Totals.Seq != seq {
-			stalled = w.passedOver(h)
-		} else if time.Since(w.quietSince) > w.patience(h) {
-			stalled, w.stalls, w.quietSince = true, w.stalls+1, time.Now()
-		}
-	}
-}
-
-// patience is how long to wait for the next commit: less if no combiner has
-// been coming back, and more after each stall, in case the store is the cause.
-func (w *waiter) patience(h *snapshot.Head) time.Duration {
-	// A combiner that was chosen at a stall has every entry to read.
-	const perEntry = 4 * time.Millisecond
-	wait := patience*w.pace()<<min(w.stalls, 6) + time.Duration(w.stalls*w.listed)*perEntry
-	if h.Crowd.Streak == 0 && w.passes > 0 {
-		return wait / 2
-	}
-	return wait
-}
-
-// rank counts the entries that are older than the waiter's.
-func (w *waiter) rank(others []*entry) int {
-	rank, _ := slices.BinarySearchFunc(others, w.own, byAge)
-	return rank
-}
-
-// advance moves the cached head on: by combining if the waiter has volunteered, and otherwise by polling.
-func (w *waiter) advance(others []*entry, pause time.Duration) error {
-	if w.volunteers {
-		w.volunteers = false
-		err := w.combine(others)
-		if errors.Is(err, snapshot.ErrGone) {
-			return w.outrun(err)
-		}
-		if err == nil || !errors.Is(err, store.ErrConflict) && !errors.Is(err, snapshot.ErrUnavailable) {
-			return err
-		}
-	} else if !w.sleep(pause) {
-		return errClosed
-	}
-	_, err := w.refresh(w.clock.moment())
-	return err
-}
-
-// passedOver reacts to a commit that did not include the waiter, and reports whether it has been
-// neglected. With no crowd in the head, it has: the next committer will not look in the inbox either.
-func (w *waiter) passedOver(h *snapshot.Head) (neglected bool) {
-	w.quietSince, w.stalls = time.Now(), 0
-	if h.Crowd.Size == 0 && time.Since(w.rungAt) > patience*w.pace() {
-		w.rungAt = time.Now()
-		w.ringBell(w.round.deadline)
-	}
-	if chance := volunteers / float64(max(h.Crowd.Size, 4*volunteers)); h.Crowd.Streak == 0 && w.rand.Float64() < chance {
-		w.drawn = chance
-	}
-	// A combiner that cannot read this entry would pass it over for ever.
-	w.passes++
-	return h.Crowd.Size == 0 || w.passes > 3 && time.Since(w.began) > 3*patience*w.pace()
-}
-
-// combine commits the waiter's own entry and others.
-func (w *waiter) combine(others []*entry) error {
-	if err := w.execute(w.clock.moment(), nil); err != nil {
-		return err
-	}
-	if w.clock.skew != 0 {
-		return w.clock.errSkewed()
-	}
-	if err := w.serveInbox(append([]*entry{w.own}, others...), w.stalls); err != nil {
-		w.state.Abandon()
-		return err
-	}
-	return w.commit()
+	size := t.crowdSize(now)
+	return h.Crowd.Committer != t.writer && (size > crowdPresent || size == crowdPresent && isLed(h.Crowd))
 }
 
 // serveInbox executes entries in the attempt, and adds their receipts. After

@@ -159,7 +159,7 @@ func (t *Tenant) install(ctx context.Context) (done bool, err error) {
 			if err := t.execute(now, nil); err != nil {
 				return err
 			}
-			if done, err = t.commitOwn(&t.round, now); done || err != nil {
+			if done, err = t.commitOwn(&t.round, t.company(now)); done || err != nil {
 				return err
 			}
 		}

@@ -157,5 +157,6 @@ func (t *Tenant) finishDraft() {
 	}
 	d.Receipts = receipts
 	a.addTallies()
+	d.Crowd.Size = t.crowdSize(t.clock.moment())
 	d.Crowd = nextCrowd(d.Crowd, t.writer, a.served)
 }

@@ -132,10 +132,13 @@ func (t *Tenant) settle(r *round, now moment) error {
 		case t.clock.skew != 0:
 			return t.clock.errSkewed()
 		case t.shouldJoinInbox(races, now):
-			return t.goThroughInbox(r)
+			return t.goThroughInbox(r, nil)
 		}
-		raced := r.current
-		won, err := t.commitOwn(r, now)
+		company, raced := t.company(now), r.current
+		if t.isTooMany(company) {
+			return t.goThroughInbox(r, company)
+		}
+		won, err := t.commitOwn(r, company)
 		switch {
 		case won && !raced:
 			t.overtaken = 0
@@ -224,18 +227,16 @@ func (t *Tenant) outrun(gone error) error {
 	return err
 }
 
-// commitOwn tries to commit the executed round, with whatever waits in the
+// commitOwn tries to commit the executed round, with some entries of the
 // inbox. If another writer won, the head is refreshed and no copy can land.
-func (t *Tenant) commitOwn(r *round, now moment) (won bool, err error) {
+func (t *Tenant) commitOwn(r *round, company []*entry) (won bool, err error) {
 	var birth uint64
 	if h := t.state.Head(); h != nil {
 		birth = h.Totals.Seq
 	}
 	r.number++
-	if t.expectsCompany(now) {
-		err = t.serveInbox(t.listInbox(), 0)
-	} else {
-		t.listenForBell(now)
+	if len(company) > 0 {
+		err = t.serveInbox(company, 0)
 	}
 	if err == nil {
 		t.addReceipt(snapshot.Receipt{Writer: t.writer, Round: r.number})
