@@ -18,7 +18,14 @@ func (c *Call) list(n int) replyList {
 	if n < 0 || n > c.maxItems() {
 		fail(errTooManyItems(c.maxItems()))
 	}
-	return replyList{items: make([]Reply, 0, n), left: c.maxReply, limit: c.maxReply, most: c.maxItems()}
+	l := replyList{left: c.maxReply, limit: c.maxReply, most: c.maxItems()}
+	// What a script's commands return must not outlive the script's use of it.
+	if n == 0 || n > maxRoom || c.depth > 1 {
+		l.items = make([]Reply, 0, n)
+	} else {
+		l.items = c.out.items(n)
+	}
+	return l
 }
 
 // MaxReplyItems bounds the elements of a batch's replies, which take some 60 bytes of memory each.
@@ -36,18 +43,31 @@ func (c *Call) maxItems() int {
 }
 
 func (l *replyList) add(r Reply) {
-	l.left -= len(r.Str) + itemOverhead
-	if l.count++; len(r.Items) > 0 {
-		bytes, count := weight(r.Items)
-		l.left, l.count = l.left-bytes, l.count+count
-	}
-	if l.left < 0 {
+	bytes, count := weight(r.Items)
+	*l.next(len(r.Str)+bytes, 1+count) = r
+}
+
+// text adds a string in place, which takes half the time of copying a whole Reply.
+func (l *replyList) text(kind Kind, s string) {
+	r := l.next(len(s), 1)
+	r.Kind, r.Str = kind, s
+}
+
+// next returns the place, as yet zero, of an element of so many bytes and elements.
+func (l *replyList) next(bytes, count int) *Reply {
+	if l.left -= bytes + itemOverhead; l.left < 0 {
 		fail(errReplyTooLarge(l.limit))
 	}
-	if l.count > l.most {
+	if l.count += count; l.count > l.most {
 		fail(errTooManyItems(l.most))
 	}
-	l.items = append(l.items, r)
+	n := len(l.items)
+	if n < cap(l.items) {
+		l.items = l.items[:n+1]
+	} else {
+		l.items = append(l.items, Reply{})
+	}
+	return &l.items[n]
 }
 
 // Size returns about the bytes that replies take to send.
@@ -67,7 +87,7 @@ func weight(items []Reply) (bytes, count int) {
 	return bytes, count + len(items)
 }
 
-func (l *replyList) bulk(s string) { l.add(Bulk(s)) }
+func (l *replyList) bulk(s string) { l.text(KindBulk, s) }
 
 // as finishes the reply as KindArray, KindSet or KindMap.
 func (l *replyList) as(kind Kind) Reply { return Reply{Kind: kind, Items: l.items} }

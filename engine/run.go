@@ -3,7 +3,6 @@ package engine
 import (
 	"errors"
 	"math/rand/v2"
-	"time"
 
 	"cistern/snapshot/record"
 )
@@ -67,38 +66,6 @@ type Watch struct {
 	Now int64
 }
 
-// Outcome is what running a batch gave.
-type Outcome struct {
-	// Replies and Notes have one element a command.
-	Replies []Reply
-	Notes   []Note
-	// Refusal, if not empty, is why nothing of the batch was applied; there are no replies then.
-	Refusal string
-	// Aborted means that a watched key had changed, so the transaction did not run.
-	Aborted bool
-	// Wait is set when the batch's blocking command found nothing.
-	Wait *Wait
-	// PinsTime means that the batch's time must be committed even if nothing changed.
-	PinsTime     bool
-	Hits, Misses int
-}
-
-// Note describes one command of a batch, for metering.
-type Note struct {
-	Command *Command // nil if it was not understood
-	Wrote   bool     // it may write, and changed something
-}
-
-// Wait asks the caller to run Retry whenever one of Keys changes, until it no
-// longer waits or Timeout, where 0 is none, has passed.
-type Wait struct {
-	Keys    []string
-	Timeout time.Duration
-	Retry   []string
-	// Recheck, if not 0, is how soon Retry is worth running though no key has changed.
-	Recheck time.Duration
-}
-
 // Engine runs batches on one tenant's data, one at a time.
 type Engine struct{ call Call }
 
@@ -111,7 +78,7 @@ type batchRefusal struct{ reply Reply }
 // Run runs a batch into out, reusing its slices. The changes stay in the DB's
 // log, unsealed. If the DB's Base fails, Run panics with a record.Failure.
 func (e *Engine) Run(b *Batch, env *Env, out *Outcome) {
-	*out = Outcome{Replies: out.Replies[:0], Notes: out.Notes[:0]}
+	out.Reset()
 	c := e.begin(env, out)
 	c.space, c.resp3, c.maxReply = b.Space, b.RESP3, b.MaxReply
 	c.mayWait = b.MayWait && !b.Atomic && len(b.Commands) == 1

@@ -181,7 +181,7 @@ func (c *Call) scoredList(n int, withScores bool) replyList {
 
 func (l *replyList) scored(m scored, withScore bool) {
 	if l.bulk(m.member); withScore {
-		l.add(Double(m.score))
+		l.text(KindDouble, FormatDouble(m.score))
 	}
 }
 

@@ -47,10 +47,17 @@ func (c *conn) borrow() {
 func (c *conn) encode(r *engine.Reply) {
 	switch {
 	case len(r.Items) > 0:
-		c.out = respwire.AppendHeader(c.out, r, c.profile.resp3)
+		out := respwire.AppendHeader(c.out, r, c.profile.resp3)
 		for i := 0; i < len(r.Items) && !c.broken; i++ {
-			c.encode(&r.Items[i])
+			if item := &r.Items[i]; item.Kind == engine.KindBulk && len(out)+len(item.Str) < outputChunk {
+				out = respwire.AppendBulk(out, item.Str)
+			} else {
+				c.out = out
+				c.encode(item)
+				out = c.out
+			}
 		}
+		c.out = out
 	case len(r.Str) > outputChunk && r.Kind == engine.KindBulk:
 		c.out = respwire.AppendNumber(c.out, '$', int64(len(r.Str)))
 		rest := r.Str

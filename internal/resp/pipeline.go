@@ -162,6 +162,7 @@ func (c *conn) conclude(start time.Time, took time.Duration) {
 		}
 	}
 	for _, b := range c.batches {
+		b.Recycle()
 		b.Commands, b.Watches, b.Replies, b.Notes = emptied(b.Commands), emptied(b.Watches), emptied(b.Replies), emptied(b.Notes)
 		b.Atomic, b.LimitStaleness, b.MayWait, b.OnWait = false, false, false, nil
 	}

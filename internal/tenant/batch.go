@@ -60,7 +60,8 @@ type Result struct {
 
 // reset empties r, keeping the room in its slices.
 func (r *Result) reset(err error) {
-	*r = Result{Outcome: engine.Outcome{Replies: r.Replies[:0], Notes: r.Notes[:0]}, Err: err}
+	r.Reset()
+	*r = Result{Outcome: r.Outcome, Err: err}
 }
 
 // toRun returns what the engine should run.

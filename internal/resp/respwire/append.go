@@ -102,6 +102,9 @@ func AppendNumber(b []byte, mark byte, n int64) []byte {
 	if uint64(n) < 10 {
 		return append(b, mark, '0'+byte(n), '\r', '\n')
 	}
+	if uint64(n) < 100 {
+		return append(b, mark, '0'+byte(n/10), '0'+byte(n%10), '\r', '\n')
+	}
 	return append(strconv.AppendInt(append(b, mark), n, 10), '\r', '\n')
 }
 
