@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"cistern/internal/fleet"
+	"cistern/internal/pause"
 	"cistern/internal/tenant"
 )
 
@@ -100,6 +101,7 @@ func (l *loop) gather(deadline time.Time) {
 	l.poll()
 	// Sleeping, and being woken, costs both sides more than a short gap between requests does.
 	for len(l.served) == 0 && l.hurried && !l.committed && time.Since(start) < maxSpin {
+		pause.Thread() // a client on this machine may be waiting for this very core
 		l.poll()
 	}
 	if len(l.served) == 0 {

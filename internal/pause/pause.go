@@ -1,4 +1,4 @@
-// Package pause is a sleep that a context can cut short.
+// Package pause has ways to wait: a sleep that a context can cut short, and giving way to other threads.
 package pause
 
 import (

@@ -2,9 +2,11 @@ package tenant
 
 import (
 	"errors"
+	"runtime"
 	"slices"
 
 	"cistern/engine"
+	"cistern/internal/pause"
 	"cistern/snapshot"
 	"cistern/snapshot/record"
 )
@@ -45,6 +47,12 @@ func (t *Tenant) execute(now moment, batches []*Batch) error {
 		a.env.Pause = yieldCore
 	}
 	return t.executeMore(batches)
+}
+
+// yieldCore lets other goroutines run, and other threads.
+func yieldCore() {
+	runtime.Gosched()
+	pause.Thread()
 }
 
 // executeMore runs further batches in the attempt. It fails only if the store does.

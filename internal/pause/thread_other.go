@@ -1,0 +1,6 @@
+//go:build !linux
+
+package pause
+
+// Thread does nothing off Linux.
+func Thread() {}

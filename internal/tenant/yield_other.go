@@ -1,8 +1,0 @@
-//go:build !linux
-
-package tenant
-
-import "runtime"
-
-// yieldCore lets other goroutines run.
-func yieldCore() { runtime.Gosched() }
