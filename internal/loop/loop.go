@@ -100,14 +100,14 @@ func (l *loop) gather(deadline time.Time) {
 	start := time.Now()
 	l.poll()
 	// Sleeping, and being woken, costs both sides more than a short gap between requests does.
-	for len(l.served) == 0 && l.hurried && !l.committed && time.Since(start) < maxSpin {
+	for len(l.served) == 0 && l.hurried && time.Since(start) < maxSpin {
 		pause.Thread() // a client on this machine may be waiting for this very core
 		l.poll()
 	}
 	if len(l.served) == 0 {
 		l.poller.wait(deadline)
 		l.poll()
-		l.hurried = time.Since(start) < maxSpin && l.guests > 1 && l.set.hasSpareCores()
+		l.hurried = time.Since(start) < maxSpin && l.set.hasSpareCores()
 	}
 	// A commit costs much the same whatever it holds, so it waits while more keep coming.
 	for last := time.Now(); l.committed && len(l.served) < l.guests && l.commands < maxTurnCommands; {
@@ -115,6 +115,8 @@ func (l *loop) gather(deadline time.Time) {
 			last = time.Now()
 		} else if time.Since(last) >= l.patience {
 			break
+		} else {
+			pause.Thread()
 		}
 	}
 }
