@@ -79,6 +79,7 @@ func soak(r *run) {
 			target: ratioAtMost(1.25), detail: "first third " + gauge.unit(thirds[0].max())})
 	}
 	r.add(row{work: "Acknowledged batches, none lost or applied twice", unit: number, ours: acknowledged, detail: number(unsure) + " more met an error or a killed server"})
+	r.note("Sizes are read four times a second, and goroutines %d times in all.", soakSamples)
 	r.note("Memory and goroutines are those of a cmd/local with `--memory 64MB` that ran throughout. Beside it, another was killed or stopped %d times,", soakSamples)
 	r.note("and %d functions were replaced every %d events. The profile is `express`. %s", functionWriters, functionLife, simulated)
 }
@@ -170,12 +171,7 @@ func (s *soaking) observe(length time.Duration) (levels []level) {
 	fmt.Fprintf(r.out, "\n|%s\n", strings.Repeat("--:|", 2+len(gauges)))
 	t := r.open(s.bucket, mainTenant)
 	for n := range soakSamples {
-		r.sleep(time.Until(began.Add(length * time.Duration(2*n+1) / (2 * soakSamples))))
-		head, dir := t.head(), "tenants/"+mainTenant+"/"
-		object, err := s.bucket.Load(r.ctx, dir+"head", "")
-		r.must(err)
-		runs := float64(head.StoredBytes() - int64(head.Tail.Length))
-		l := level{r.memory(s.lasting.pid, residentNow), goroutines(s.lasting.Output()), float64(len(object.Body)), runs, r.storedBytes(s.bucket, dir+"data/") - runs}
+		l := s.peaks(t, began.Add(length*time.Duration(2*n+1)/(2*soakSamples)))
 		levels = append(levels, l)
 		var batches int64
 		for w := range s.acknowledged {
@@ -190,6 +186,24 @@ func (s *soaking) observe(length time.Duration) (levels []level) {
 	}
 	fmt.Fprintln(r.out)
 	return levels
+}
+
+// peaks returns the most of each gauge from now until a time. What is stored rises
+// and falls with every merge and collection, so one look would show mostly chance.
+func (s *soaking) peaks(t direct, until time.Time) (most level) {
+	r, dir := s.r, "tenants/"+mainTenant+"/"
+	for first := true; first || time.Now().Before(until); first = false {
+		r.sleep(min(time.Until(until), 250*time.Millisecond))
+		head := t.head()
+		object, err := s.bucket.Load(r.ctx, dir+"head", "")
+		r.must(err)
+		runs := float64(head.StoredBytes() - int64(head.Tail.Length))
+		for g, now := range (level{r.memory(s.lasting.pid, residentNow), 0, float64(len(object.Body)), runs, r.storedBytes(s.bucket, dir+"data/") - runs}) {
+			most[g] = max(most[g], now)
+		}
+	}
+	most[1] = goroutines(s.lasting.Output())
+	return most
 }
 
 // liveGoroutine matches a line of the scheduler's trace, unless its status is 6: dead.

@@ -68,11 +68,7 @@ func (end listEnd) span(t record.Tree, count int64) (from, to int) {
 }
 
 func (c *Call) pushElements(e *record.Entry, end listEnd, elements ...string) {
-	t := c.create(e, record.List).Tree(0)
-	for _, element := range elements {
-		rank, _ := end.span(t, 0)
-		t.Insert(rank, record.Item{Value: element})
-	}
+	c.create(e, record.List).Tree(0).Push(end != rightEnd, elements)
 	c.notify(notifyList, pushEvents[end], e.Key())
 }
 

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -108,6 +109,53 @@ func TestWritesPayLittleForUpkeep(t *testing.T) {
 			w.Error("that is more than 1.35")
 		}
 	})
+}
+
+// weighed counts the bytes of the plain objects that are written.
+type weighed struct {
+	store.Store
+	bytes *atomic.Int64
+}
+
+func (s weighed) Put(ctx context.Context, name string, body []byte) error {
+	s.bytes.Add(int64(len(body)))
+	return s.Store.Put(ctx, name, body)
+}
+
+func TestLargeValuesAreRewrittenLessOnALocalStoreAndEndAsSmall(t *testing.T) {
+	const keys, length = 3000, 1000
+	valueOf := func(i int) string {
+		value := make([]byte, length)
+		_, _ = rand.NewChaCha8([32]byte{byte(i), byte(i >> 8)}).Read(value) // it never fails
+		return string(value)
+	}
+	rewritten := func(wrap func(store.Store) store.Store) int64 {
+		w, bytes := newWorld(t, snapshot.Tuning{TailBytes: 16 << 10}), new(atomic.Int64)
+		p := w.open(wrap(weighed{w.memory, bytes}), "acme", tenant.Options{})
+		for i := range 2 * keys {
+			b := batch("SET " + sessionKey(i%keys))
+			b.Commands[0] = append(b.Commands[0], valueOf(i))
+			p.run(b)
+		}
+		busy := bytes.Load()
+		_, err := p.Maintain(t.Context())
+		w.check(err)
+		if _, stored := w.stored(); stored > keys*length*5/3 {
+			t.Errorf("%d bytes are stored", stored)
+		}
+		cold := w.open(wrap(w.memory), "acme", tenant.Options{})
+		for i := range keys {
+			b := batch("GET " + sessionKey(i))
+			if cold.run(b); b.Replies[0].Str != valueOf(keys+i) {
+				t.Fatalf("key %d has the wrong value", i)
+			}
+		}
+		return busy
+	}
+	local, remote := rewritten(func(s store.Store) store.Store { return s }), rewritten(store.Remote)
+	if t.Log(local, remote); local > remote*4/5 {
+		t.Error("the local store was not written a fifth less")
+	}
 }
 
 // cold runs a command in a new process, and checks its reply, round trips and bytes.

@@ -79,6 +79,7 @@ type DB struct {
 	// Room that is reused.
 	chain  []Record
 	page   []Item // for Tree.Pages
+	ops    [16]op // for Tree.Push
 	absent absent
 	warmth byte // keeps the compiler from dropping the reads of Warm
 }

@@ -158,19 +158,23 @@ func (e *Entry) logImage() {
 	e.db.endEffect(body)
 }
 
-// change applies and logs an operation. Once operations outweigh the value, it
+// change applies and logs a chain of operations. Once operations outweigh the value, it
 // logs an image instead, so that hydrating never replays much more than it yields.
-func (e *Entry) change(o *op) {
+func (e *Entry) change(first *op) {
 	size, expiry := e.Size(), e.expiry
-	if !e.apply(o) {
-		panic(Failure{fmt.Errorf("%w: operation %d does not fit its value", ErrCorrupt, o.code)})
+	for o := first; o != nil; o = o.next {
+		if !e.apply(o) {
+			panic(Failure{fmt.Errorf("%w: operation %d does not fit its value", ErrCorrupt, o.code)})
+		}
 	}
 	if image := e.account(size, expiry); int(e.drift) > 2*image+256 {
 		e.logImage()
 		return
 	}
 	body := e.db.beginEffect(e)
-	e.db.log = o.append(e.db.log)
+	for o := first; o != nil; o = o.next {
+		e.db.log = o.append(e.db.log)
+	}
 	e.drift += int32(len(e.db.log) - body)
 	e.db.endEffect(body)
 }

@@ -38,6 +38,8 @@ type op struct {
 	page        uint32
 	at, n, size int64
 	key, text   string
+	// next, if set, is applied after this operation, and logged in the same effect.
+	next *op
 }
 
 // The fields that each operation stores, in this order.

@@ -27,6 +27,36 @@ func (t Tree) Insert(rank int, it Item) {
 	t.editRank(rank, &op{code: opInsert, key: it.Key, text: it.Value})
 }
 
+// Push is Insert of values without keys, each in turn at the front or else the back. Those that fit a page share an effect.
+func (t Tree) Push(front bool, values []string) {
+	db := t.root.db
+	for len(values) > 0 {
+		b := t.branch()
+		rank, step := b.count, 1
+		if front {
+			rank, step = 0, 0
+		}
+		at, index := b.locate(rank)
+		count, size := b.count, b.size
+		if len(b.links) > 0 {
+			count, size = b.links[at].count, b.links[at].size
+		}
+		ops := db.ops[:0]
+		for i, value := range values[:min(len(values), cap(ops))] {
+			// One that overfills the page goes alone, for edit to split it there.
+			if size += (Item{Value: value}).size(); i > 0 && db.overfull(count+i+1, size) {
+				break
+			}
+			if ops = append(ops, op{code: opInsert, at: int64(index + i*step), text: value}); i > 0 {
+				ops[i-1].next = &ops[i]
+			}
+		}
+		t.edit(at, &ops[0])
+		values = values[len(ops):]
+		clear(ops)
+	}
+}
+
 // Set replaces the value of the item at a rank.
 func (t Tree) Set(rank int, value string) { t.editRank(rank, &op{code: opSet, text: value}) }
 
@@ -83,11 +113,13 @@ func (t Tree) editRank(rank int, o *op) {
 	t.edit(at, o)
 }
 
-// edit applies an item operation to the page behind link at, or to the tree's own items.
+// edit applies item operations to the page behind link at, or to the tree's own items.
 func (t Tree) edit(at int, o *op) {
 	db := t.root.db
 	if len(t.branch().links) == 0 {
-		o.tree = t.n
+		for o := o; o != nil; o = o.next {
+			o.tree = t.n
+		}
 		t.root.change(o)
 		b := t.branch()
 		if !db.overfull(b.count, b.size) {

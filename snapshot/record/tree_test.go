@@ -123,6 +123,13 @@ func TestUnsortedTreeIsASlice(t *testing.T) {
 			case x < 40 && at < len(want):
 				tree.Patch(at, len(want[at].Value)+1, "end")
 				want[at].Value += "\x00end"
+			case x < 44:
+				values := make([]string, r.IntN(20))
+				for i := range values {
+					values[i] = fmt.Sprint(i, it.Value[:r.IntN(len(it.Value))])
+					want = slices.Insert(want, x%2*len(want), Item{Value: values[i]})
+				}
+				tree.Push(x%2 == 0, values)
 			default:
 				tree.Insert(at, it)
 				want = slices.Insert(want, at, it)
