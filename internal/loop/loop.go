@@ -111,11 +111,12 @@ func (l *loop) gather(deadline time.Time) {
 	}
 	// A commit costs much the same whatever it holds, so it waits while more keep coming.
 	for last := time.Now(); l.committed && len(l.served) < l.guests && l.commands < maxTurnCommands; {
-		if l.poll() {
+		switch {
+		case l.poll():
 			last = time.Now()
-		} else if time.Since(last) >= l.patience {
-			break
-		} else {
+		case time.Since(last) >= l.patience:
+			return
+		default:
 			pause.Thread()
 		}
 	}
