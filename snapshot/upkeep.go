@@ -156,7 +156,10 @@ func (s *State) afterCommit(collect bool) {
 
 func (s *State) start(j *Job) {
 	s.jobs = append(s.jobs, j)
+	// In a simulation, this keeps a job that needs no request from racing with its round, or with the other job.
+	instant := time.Duration(len(s.jobs))
 	s.goroutines.Go(func() {
+		time.Sleep(instant)
 		err := j.Run(time.Now().Add(backgroundTime))
 		if s.report("merge", err); err == nil {
 			s.background()

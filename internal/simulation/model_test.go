@@ -65,10 +65,22 @@ func step(state string, in input, out output) (next []any) {
 	return next
 }
 
+// isImplied reports a read that another, made within its time and with the same reply, vouches for: it can
+// be put right beside that one. The search is exponential in concurrent operations, so such reads are left out.
+func isImplied(op porcupine.Operation, history []porcupine.Operation) bool {
+	return op.Input.(input).verb == read && slices.ContainsFunc(history, func(other porcupine.Operation) bool {
+		return other.Input == op.Input && other.Output == op.Output &&
+			op.Call <= other.Call && other.Return <= op.Return && other.Return-other.Call < op.Return-op.Call
+	})
+}
+
 var model = (&porcupine.NondeterministicModel{
 	Partition: func(history []porcupine.Operation) (parts [][]porcupine.Operation) {
 		var keys []string
 		for _, op := range history {
+			if isImplied(op, history) {
+				continue
+			}
 			key := op.Input.(input).key
 			if !slices.Contains(keys, key) {
 				keys, parts = append(keys, key), append(parts, nil)
