@@ -35,11 +35,18 @@ type output struct {
 
 const leasePrefix = "lease-"
 
+// unread follows a register's value once for each read that has yet to return it. A value never comes
+// back, so until then it cannot go. Saying so spares the search most orders of concurrent writes.
+const unread = "*"
+
 // step returns the states that a key may be in after an operation. A state is
 // a list's items, each followed by a space, or a register's value.
 func step(state string, in input, out output) (next []any) {
 	try := func(state string) {
-		reply, after := state, state
+		reply, after := strings.TrimRight(state, unread), state
+		if reply != state && (in.verb == lease || in.verb == release) {
+			return
+		}
 		switch in.verb {
 		case push:
 			after += in.value + " "
@@ -52,35 +59,37 @@ func step(state string, in input, out output) (next []any) {
 			reply, after = "OK", in.value
 		case release:
 			after = ""
-		case readList, read:
+		case read:
+			after = strings.TrimSuffix(state, unread)
+		case readList:
 		}
 		if out.unknown || reply == out.reply {
 			next = append(next, after)
 		}
 	}
 	// A lease may run out at any moment, but it never comes back.
-	if try(state); strings.HasPrefix(state, leasePrefix) {
+	if try(state); strings.HasPrefix(state, leasePrefix) && !strings.HasSuffix(state, unread) {
 		try("")
 	}
 	return next
 }
 
-// isImplied reports a read that another, made within its time and with the same reply, vouches for: it can
-// be put right beside that one. The search is exponential in concurrent operations, so such reads are left out.
-func isImplied(op porcupine.Operation, history []porcupine.Operation) bool {
-	return op.Input.(input).verb == read && slices.ContainsFunc(history, func(other porcupine.Operation) bool {
-		return other.Input == op.Input && other.Output == op.Output &&
-			op.Call <= other.Call && other.Return <= op.Return && other.Return-other.Call < op.Return-op.Call
-	})
+// withReads marks a value that is set to a register with the reads that return it.
+func withReads(in input, history []porcupine.Operation) input {
+	value := in.value
+	for _, op := range history {
+		if (in.verb == claim || in.verb == lease) && op.Input.(input).verb == read && op.Output.(output).reply == value {
+			in.value += unread
+		}
+	}
+	return in
 }
 
 var model = (&porcupine.NondeterministicModel{
 	Partition: func(history []porcupine.Operation) (parts [][]porcupine.Operation) {
 		var keys []string
 		for _, op := range history {
-			if isImplied(op, history) {
-				continue
-			}
+			op.Input = withReads(op.Input.(input), history)
 			key := op.Input.(input).key
 			if !slices.Contains(keys, key) {
 				keys, parts = append(keys, key), append(parts, nil)
