@@ -107,8 +107,10 @@ func (l *loop) gather(deadline time.Time) {
 	if len(l.served) == 0 {
 		l.poller.wait(deadline)
 		l.poll()
-		l.hurried = time.Since(start) < maxSpin && l.set.hasSpareCores()
+		l.hurried = len(l.served) > 0 && l.set.hasSpareCores()
 	}
+	// This also ends spinning on a core that others want: giving way to them takes long.
+	l.hurried = l.hurried && time.Since(start) < maxSpin
 	// A commit costs much the same whatever it holds, so it waits while more keep coming.
 	for last := time.Now(); l.committed && len(l.served) < l.guests && l.commands < maxTurnCommands; {
 		switch {
