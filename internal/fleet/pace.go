@@ -33,6 +33,8 @@ const (
 	// heavyFor is how long a tenant that outran its credit does not count as light.
 	heavyFor = 100 * time.Millisecond
 	maxHold  = time.Second
+	// Holds end on a beat, so that the next requests share commits instead of making one each.
+	beat = 2 * time.Millisecond
 )
 
 var cores = time.Duration(runtime.GOMAXPROCS(0))
@@ -73,9 +75,11 @@ func (m *Member) account(ctx context.Context, requests int, err error, bs ...*te
 	if f.open.Load() == 1 {
 		return
 	}
-	if hold := f.pacing.charge(l, cost(requests, bs), time.Since(f.started)); hold > 0 {
-		l.pacedUntil.Store(int64(time.Since(f.started) + hold + activeFor))
-		pause.For(ctx, hold)
+	now := time.Since(f.started)
+	if hold := f.pacing.charge(l, cost(requests, bs), now); hold > 0 {
+		until := (now + hold + beat).Truncate(beat)
+		l.pacedUntil.Store(int64(until + activeFor))
+		pause.For(ctx, until-now)
 	}
 }
 
