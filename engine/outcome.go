@@ -30,9 +30,8 @@ func (o *Outcome) Reset() {
 	*o = Outcome{Replies: o.Replies[:0], Notes: o.Notes[:0], room: o.room, wanted: o.wanted}
 }
 
-// Recycle lets later runs reuse the memory of all replies so far, so nothing may use those any more.
+// Recycle lets later runs reuse the memory of all replies' items so far, so nothing may use those any more.
 func (o *Outcome) Recycle() {
-	clear(o.Replies)
 	clear(o.room)
 	if size := min(max(o.wanted, 2*cap(o.room)), maxRoom); o.wanted > cap(o.room) && size > cap(o.room) {
 		o.room = make([]Reply, 0, size)

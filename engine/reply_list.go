@@ -47,7 +47,7 @@ func (l *replyList) add(r Reply) {
 	*l.next(len(r.Str)+bytes, 1+count) = r
 }
 
-// text adds a string in place, which takes half the time of copying a whole Reply.
+// text adds a string in place, without copying a whole Reply.
 func (l *replyList) text(kind Kind, s string) {
 	r := l.next(len(s), 1)
 	r.Kind, r.Str = kind, s

@@ -7,12 +7,14 @@ import "cistern/snapshot/record"
 // A local store keeps no frames, so keys' blocks are made tables at once rather than read twice.
 func (f *fetcher) lookUp(r blockRef, a record.Addr, hash uint64, bodies *[]byte) (_ record.Record, found bool) {
 	s := r.slot()
-	t, recent := s.table.get(), s.block.get() != nil
-	if t == nil && !recent && f.client.local && !a.IsPage() && r.info().length <= maxSpan && f.budget.tables.hasRoom(maxSegment) {
-		t = f.loadTable(r)
-	}
-	if t != nil {
+	if t := s.table.get(); t != nil {
 		return t.find(a, hash, bodies)
+	}
+	recent := s.block.get() != nil
+	if !recent && f.client.local && !a.IsPage() && r.info().length <= maxSpan && f.budget.tables.hasRoom(maxSegment) {
+		if t := f.loadTable(r); t != nil {
+			return t.find(a, hash, bodies)
+		}
 	}
 	b := f.block(r)
 	if s.lookedUp.Swap(true) && (recent || f.budget.tables.hasRoom(int64(b.memory))) {

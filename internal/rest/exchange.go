@@ -76,6 +76,7 @@ func (x *exchange) recycle() {
 	// The batch is not zeroed, since it keeps what the tenant allocated for it.
 	b := &x.batch
 	b.Batch, b.MinSeq, b.LimitStaleness, b.MaxStaleness = engine.Batch{}, 0, false, 0
+	clear(b.Replies)
 	b.Recycle()
 	exchanges.Put(x)
 }

@@ -16,7 +16,7 @@ import (
 //   - When a commit leaves entries behind and its writer has not been coming
 //     back, a few of their writers choose themselves at random. In a small crowd,
 //     a new round does not wait for that, and serves the inbox itself.
-//   - When commits show no crowd, or there has been none for a while, the writer of
+//   - When a commit shows no crowd, or nothing has been committed for a while, the writer of
 //     the oldest entry does it; the longer nothing is committed, the more of the oldest do.
 //
 // All waits are multiples of how long a put has been taking.
